@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ego/kernels/attention.hpp"
+#include "ego/kernels/conv.hpp"
+#include "ego/kernels/conv_gemm.hpp"
+#include "ego/kernels/elementwise.hpp"
+#include "ego/kernels/gemm.hpp"
+#include "ego/kernels/matrix.hpp"
+#include "ego/kernels/norm.hpp"
+#include "ego/kernels/pooling.hpp"
+#include "ego/kernels/recurrent.hpp"
+#include "ego/kernels/reduce.hpp"
+#include "ego/kernels/softmax.hpp"
+#include "ego/kernels/spectrum.hpp"
+#include "ego/kernels/update.hpp"
+#include "ego/kernels/window.hpp"

@@ -1,0 +1,113 @@
+// Queries go a panel at a time, and scores are held transposed, [keys, queries]: each lane then owns a
+// query, and softmax runs down the rows with no sums across lanes.
+
+/// A panel of queries with the keys that it sees, and room for the work on it.
+class QueryBlock {
+ public:
+  /// `arrays`: how many [keys, queries] arrays the caller needs.
+  QueryBlock(const Attention<float>& a, Index arrays)
+      : a_(a),
+        most_(a.visible.window > 0 ? std::min<Index>(kPanel, 32) : kPanel),
+        array_size_(most_ * std::min(a.visible.keys, a.visible.ages().size() + most_)),
+        memory_(most_ * a.width + arrays * array_size_) {}
+
+  /// Moves to the next panel; false after the last.
+  bool next() {
+    queries = {queries.end, std::min(queries.end + most_, a_.visible.queries)};
+    keys = a_.visible.keys_for(queries);
+    lanes = round_up(queries.size(), kLanes);
+    return queries.size() > 0;
+  }
+
+  /// Array `slot` = the block's rows of `by_key` times its rows of `by_query`, transposed.
+  Matrix<float> products(Index slot, In<float> by_key, In<float> by_query) const {
+    const Matrix<float> out{memory_.data() + most_ * a_.width + slot * array_size_, lanes};
+    pack({a_.width, queries.size()}, memory_.data(), by_query.from(queries.begin).transposed());
+    multiply({keys.size(), lanes, a_.width, by_key.from(keys.begin), {}, out, {}, memory_.data()});
+    return out;
+  }
+
+  /// The attention weights, in array 0.
+  Matrix<float> weights() const {
+    const Matrix<float> scores = products(0, a_.k, a_.q);
+    for (Index lane = 0; lane < lanes; lane += kLanes) {
+      float *const first = scores.data + lane, *const end = first + keys.size() * lanes;
+      if (a_.visible.causal || a_.visible.window > 0 || a_.padding != nullptr)
+        hide(first, queries.begin + lane);
+      softmax_down(first, end, lanes, a_.scale);
+    }
+    return scores;
+  }
+
+  Range queries, keys;
+  Index lanes = 0;  // queries, in whole vectors
+
+ private:
+  void hide(float* score, Index first_query) const {
+    const auto youngest = static_cast<std::int32_t>(a_.visible.ages().begin);
+    const auto too_old = static_cast<std::int32_t>(a_.visible.ages().end);
+    Ints age = lane_numbers() + static_cast<std::int32_t>(a_.visible.position(first_query) - keys.begin);
+    for (Index key = keys.begin; key < keys.end; ++key, score += lanes, age -= 1) {
+      const Vec hidden = splat(kLowest),
+                kept = a_.padding != nullptr && a_.padding[key] ? hidden : load(score);
+      store(score, age < youngest ? hidden : age < too_old ? kept : hidden);
+    }
+  }
+
+  static void softmax_down(float* first, const float* end, Index stride, float scale) {
+    // Hidden scores lie far below this floor, so they come out as exactly 0, even if all are hidden.
+    Vec top = splat(kLowest / 2), sum{};
+    for (const float* p = first; p < end; p += stride) top = max(load(p), top);
+    for (float* p = first; p < end; p += stride) {
+      const Vec weight = bounded_exp((load(p) - top) * scale);
+      sum += weight;
+      store(p, weight);
+    }
+    const Vec inverse = 1.F / max(splat(1.F), sum);  // the top score alone gives 1
+    for (float* p = first; p < end; p += stride) store(p, load(p) * inverse);
+  }
+
+  const Attention<float>& a_;
+  Index most_, array_size_;
+  pool::Scratch<float> memory_;
+};
+
+inline void attention(const Attention<float>& a, Matrix<float> y) {
+  for (QueryBlock b(a, 1); b.next();) {
+    multiply({b.queries.size(), a.width, b.keys.size(), b.weights().transposed(), a.v.from(b.keys.begin),
+              y.from(b.queries.begin)});
+  }
+}
+
+inline void attention_backward(const Attention<float>& a, const AttentionGradients<float>& g) {
+  const float zero = 0, scale = a.scale;
+  Index written = 0;  // keys before this one have gradients to add to
+  const auto clear_up_to = [&](Index key) {
+    for (const Matrix<float>& d : {g.dk, g.dv})
+      copy({key - written, a.width}, d.from(written), {&zero, 0, 0});
+  };
+  for (QueryBlock b(a, 2); b.next();) {
+    const Index queries = b.queries.size(), keys = b.keys.size(), size = keys * b.lanes, stride = b.lanes;
+    const Matrix<float> weights = b.weights(), dscores = b.products(1, a.v, g.dy);
+    for (Index lane = 0; lane < stride; lane += kLanes) {
+      Vec mean{};
+      for (Index i = lane; i < size; i += stride)
+        mean = fma(load(weights.data + i), load(dscores.data + i), mean);
+      for (Index i = lane; i < size; i += stride) {
+        store(dscores.data + i, load(weights.data + i) * scale * (load(dscores.data + i) - mean));
+      }
+    }
+
+    const bool adds = written > 0 || b.keys.begin > 0;
+    if (adds) clear_up_to(b.keys.end);
+    written = b.keys.end;
+    const Matrix<float> dk = g.dk.from(b.keys.begin), dv = g.dv.from(b.keys.begin), none;
+    multiply({keys, a.width, queries, weights, g.dy.from(b.queries.begin), dv, {.add = adds ? dv : none}});
+    multiply({keys, a.width, queries, dscores, a.q.from(b.queries.begin), dk, {.add = adds ? dk : none}});
+    multiply(
+        {queries, a.width, keys, dscores.transposed(), a.k.from(b.keys.begin), g.dq.from(b.queries.begin)});
+  }
+  clear_up_to(a.visible.keys);
+}
+
+inline constexpr AttentionKernels<float> kAttentionKernels{attention, attention_backward};

@@ -1,0 +1,144 @@
+/// y = f(x...) over a block. Dense rows get a loop of their own, with no stride tests.
+template <class F, class... Inputs>
+[[gnu::flatten]] EGO_INLINE void map_block(Extent e, const F& f, Matrix<float> y, Inputs... x) {
+  const Index whole = (y.cols.dense() && ... && x.cols.dense()) ? e.cols / kLanes * kLanes : 0;
+  for (Index i = 0; i < e.rows; ++i) {
+    Index j = 0;
+    for (; j < whole; j += kLanes) store(y.data + j, f(load(x.data + j)...));
+    for (; j < e.cols; j += kLanes) {
+      const Vec value = f(load(x.data + j * x.cols.stride, e.cols - j, x.cols.stride)...);
+      store(y.data + j * y.cols.stride, value, e.cols - j, y.cols.stride);
+    }
+    y.data += y.rows.stride;
+    ((x.data += x.rows.stride), ...);
+  }
+}
+
+/// y has dense rows and x dense columns: squares are turned in registers.
+inline void copy_transposed(Extent e, Matrix<float> y, In<float> x) {
+  for (Index i = 0; i < e.rows; i += kLanes) {
+    for (Index j = 0; j < e.cols; j += kLanes) {
+      Vec square[kLanes];
+      EGO_UNROLL
+      for (int k = 0; k < kLanes; ++k) {
+        square[k] = j + k < e.cols ? load(x.data + (j + k) * x.cols.stride + i, e.rows - i) : Vec{};
+      }
+      transpose(square);
+      EGO_UNROLL
+      for (int k = 0; k < kLanes; ++k) {
+        if (i + k < e.rows) store(y.data + (i + k) * y.rows.stride + j, square[k], e.cols - j);
+      }
+    }
+  }
+}
+
+inline void copy(Extent e, Matrix<float> y, In<float> x) {
+  if (y.cols.dense() && x.rows.dense() && x.cols.stride > 1 && e.rows > 1) return copy_transposed(e, y, x);
+  map_block(
+      e, [&](Vec v) { return v; }, y, x);
+}
+
+EGO_INLINE Vec apply(Unary f, Vec x) {
+  switch (f) {
+    case Unary::identity: return x;
+    case Unary::relu: return relu(x);
+    case Unary::gelu: return x * normal(x).cdf;
+    case Unary::silu: return x * sigmoid(x);
+    case Unary::sigmoid: return sigmoid(x);
+    case Unary::tanh: return tanh(x);
+    case Unary::softplus: return relu(x) + log(1.F + bounded_exp(-abs(x)));
+    case Unary::exp: return exp(x);
+    case Unary::log: return log(x);
+    case Unary::sqrt: return sqrt(x);
+    case Unary::rsqrt: return 1.F / sqrt(x);
+    case Unary::abs: return abs(x);
+    case Unary::square: return x * x;
+  }
+  return x;
+}
+
+EGO_INLINE Vec slope(Unary f, Vec s) {
+  const Vec one = splat(1.F);
+  switch (f) {
+    case Unary::identity: return one;
+    case Unary::relu: return s > 0.F ? one : Vec{};
+    case Unary::gelu: {
+      const Normal n = normal(s);
+      return fma(s, n.pdf, n.cdf);
+    }
+    case Unary::silu: {
+      const Vec gate = sigmoid(s);
+      return gate * fma(s, one - gate, one);
+    }
+    case Unary::sigmoid: return s * (one - s);
+    case Unary::tanh: return one - s * s;
+    case Unary::softplus: return sigmoid(s);
+    case Unary::exp: return s;
+    case Unary::log: return one / s;
+    case Unary::sqrt: return 0.5F / s;
+    case Unary::rsqrt: return -0.5F * s * s * s;
+    case Unary::abs: return s > 0.F ? one : s < 0.F ? -one : Vec{};
+    case Unary::square: return 2.F * s;
+  }
+  return one;
+}
+
+// The two commonest functions get their own loops; for the others a predicted jump per vector is cheap.
+inline void unary(Unary f, Extent e, Matrix<float> y, In<float> x) {
+  if (f == Unary::relu)
+    return map_block(
+        e, [&](Vec v) { return relu(v); }, y, x);
+  if (f == Unary::gelu)
+    return map_block(
+        e, [&](Vec v) { return apply(Unary::gelu, v); }, y, x);
+  map_block(
+      e, [f](Vec v) { return apply(f, v); }, y, x);
+}
+
+inline void unary_backward(Unary f, Extent e, Matrix<float> dx, In<float> dy, In<float> saved) {
+  if (f == Unary::relu)
+    return map_block(
+        e, [&](Vec g, Vec s) { return s > 0.F ? g : Vec{}; }, dx, dy, saved);
+  if (f == Unary::gelu)
+    return map_block(
+        e, [&](Vec g, Vec s) { return g * slope(Unary::gelu, s); }, dx, dy, saved);
+  map_block(
+      e, [f](Vec g, Vec s) { return g * slope(f, s); }, dx, dy, saved);
+}
+
+inline void binary(Binary f, Extent e, Matrix<float> y, In<float> a, In<float> b) {
+  switch (f) {
+    case Binary::add:
+      return map_block(
+          e, [&](Vec p, Vec q) { return p + q; }, y, a, b);
+    case Binary::subtract:
+      return map_block(
+          e, [&](Vec p, Vec q) { return p - q; }, y, a, b);
+    case Binary::multiply:
+      return map_block(
+          e, [&](Vec p, Vec q) { return p * q; }, y, a, b);
+    case Binary::divide:
+      return map_block(
+          e, [&](Vec p, Vec q) { return p / q; }, y, a, b);
+    case Binary::maximum:
+      return map_block(
+          e, [&](Vec p, Vec q) { return is_nan(p) ? p : max(p, q); }, y, a, b);
+    case Binary::minimum:
+      return map_block(
+          e, [&](Vec p, Vec q) { return is_nan(p) ? p : min(p, q); }, y, a, b);
+  }
+}
+
+inline void dropout(Dropout d, Range positions, float* y, const float* x) {
+  const float scale = 1 / (1 - d.rate);
+  for (Index i = positions.begin; i < positions.end; i += kLanes) {
+    Bits hash =
+        (reinterpret_cast<Bits>(lane_numbers()) + static_cast<std::uint32_t>(i)) * 0x9e3779b1U ^ d.seed;
+    hash = (hash ^ hash >> 16) * 0x85ebca6bU;
+    hash = (hash ^ hash >> 13) * 0xc2b2ae35U;
+    const Vec kept = load(x + i, positions.end - i) * scale;
+    store(y + i, reinterpret_cast<Ints>(hash >> 8) < d.threshold() ? Vec{} : kept, positions.end - i);
+  }
+}
+
+inline constexpr ElementwiseKernels<float> kElementwiseKernels{copy, unary, unary_backward, binary, dropout};

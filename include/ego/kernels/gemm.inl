@@ -1,0 +1,197 @@
+// One tile kernel under every product. It broadcasts single values of a, so a may have any layout and
+// mostly needs no packing, and it loads whole vectors of b from panels [k, kPanel].
+//
+// A tile's rows of a stay in L1 while a block of b, kDepth by kBlockCols, streams past from L2.
+
+inline constexpr Index kPanel = kTileVectors * kLanes;
+inline constexpr Index kDepth = 384;
+inline constexpr Index kBlockCols = 8 * kPanel + (kLanes < 16 ? 4 * kPanel : 0);
+inline constexpr Index kBlockRows = 8 * Index{kTileRows};  // of a, where it is packed
+
+/// Up to kTileRows rows of a product. Missing rows repeat the last, and just store its result again.
+struct TileRows {
+  const float* a[kTileRows];
+  float* c[kTileRows];
+  const float* add[kTileRows];
+  const Index* a_cols;  // [depth]: where each step of the sum lies in a row of a
+  Index depth;
+  const float *scale, *bias;
+  bool adds, relu;
+};
+
+/// Columns [col, col + width) of those rows. b: [depth, Vectors * kLanes], its rows `b_stride` apart.
+template <int Rows, int Vectors>
+void tile(const TileRows& t, const float* b, Index b_stride, Index col, Index width) {
+  const auto left = [width](Index v) { return v + 1 < Vectors ? kLanes : width - v * kLanes; };
+  Vec sum[Rows][Vectors];
+  EGO_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    EGO_UNROLL
+    for (int i = 0; i < Rows; ++i) sum[i][v] = Vec{};
+  }
+
+  const float* a[Rows];
+  EGO_UNROLL
+  for (int i = 0; i < Rows; ++i) a[i] = t.a[i];
+  for (const Index *step = t.a_cols, *end = step + t.depth; step != end; ++step, b += b_stride) {
+    Vec row[Vectors];
+    EGO_UNROLL
+    for (int v = 0; v < Vectors; ++v) row[v] = load(b + v * kLanes);
+    EGO_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      const Vec factor = splat(a[i][*step]);
+      EGO_UNROLL
+      for (int v = 0; v < Vectors; ++v) sum[i][v] = fma(factor, row[v], sum[i][v]);
+    }
+  }
+
+  if (t.scale != nullptr || t.bias != nullptr) {
+    EGO_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const Vec scale = load_or(t.scale, col + v * kLanes, left(v), 1),
+                bias = load_or(t.bias, col + v * kLanes, left(v), 0);
+      EGO_UNROLL
+      for (int i = 0; i < Rows; ++i) sum[i][v] = fma(sum[i][v], scale, bias);
+    }
+  }
+  if (t.adds) {
+    EGO_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      EGO_UNROLL
+      for (int v = 0; v < Vectors; ++v) sum[i][v] += load(t.add[i] + col + v * kLanes, left(v));
+    }
+  }
+  const bool rectify = t.relu;
+  EGO_UNROLL
+  for (int i = 0; i < Rows; ++i) {
+    float* c = t.c[i] + col;
+    EGO_UNROLL
+    for (int v = 0; v < Vectors; ++v) store(c + v * kLanes, rectify ? relu(sum[i][v]) : sum[i][v], left(v));
+  }
+}
+
+/// The panels of a block of b. The last may be narrower.
+struct Panels {
+  const float* data;
+  Index panel_stride;  // from one panel's start to the next
+  Index first_row;     // within each panel
+  Index row_stride;    // 0 if packed: then it is the panel's own width, in whole vectors
+};
+
+/// A row of tiles, over columns `cols`.
+template <int Rows>
+void tile_row(const TileRows& t, const Panels& b, Range cols) {
+  const float* panel = b.data;
+  for (Index col = cols.begin; col < cols.end; col += kPanel, panel += b.panel_stride) {
+    const Index width = std::min(kPanel, cols.end - col);
+    const Index stride = b.row_stride != 0 ? b.row_stride : round_up(width, kLanes);
+    const auto run = width <= kLanes       ? tile<Rows, 1>
+                     : width <= 2 * kLanes ? tile<Rows, 2>
+                                           : tile<Rows, kTileVectors>;
+    run(t, panel + b.first_row * stride, stride, col, width);
+  }
+}
+
+inline void pack(Extent e, float* packed, In<float> b) {
+  for (Index col = 0; col < e.cols; col += kPanel, packed += kPanel * e.rows) {
+    const Index width = std::min(kPanel, e.cols - col), stride = round_up(width, kLanes);
+    const Matrix<const float> source = b.from(0, col);
+    if (source.cols.dense()) {
+      for (Index p = 0; p < e.rows; ++p) {
+        const float* row = source.row(p);
+        for (Index j = 0; j < width; j += kLanes) store(packed + p * stride + j, load(row + j, width - j));
+      }
+      continue;
+    }
+    // Lanes past the edge are computed and thrown away; zeros keep them from raising NaN or denormals.
+    for (Index p = 0; p < e.rows && width < stride; ++p) store(packed + (p + 1) * stride - kLanes, Vec{});
+    if (source.rows.dense() && source.cols.offsets == nullptr) {
+      copy_transposed({e.rows, width}, {packed, stride}, source);
+    } else {
+      reference::copy<float>({e.rows, width}, {packed, stride}, source);
+    }
+  }
+}
+
+/// Copies a transposed a, whose steps lie far apart, into tiles [depth, kTileRows].
+inline void pack_a(Extent e, float* packed, In<float> a) {
+  for (Index p = 0; p < e.cols; ++p) {
+    const float* column = a.data + a.cols[p];
+    float* to = packed + p * kTileRows;
+    Index i = 0;
+    for (; i + kTileRows <= e.rows; i += kTileRows)
+      std::memcpy(to + i * e.cols, column + i, sizeof(float) * kTileRows);
+    for (Index rest = i; rest < e.rows; ++rest) to[i * e.cols + rest - i] = column[rest];
+  }
+}
+
+/// Adds the steps `depth` of the sum to columns `cols` of c, and finishes them after the last step.
+inline void multiply_block(const Gemm<float>& g, const Panels& b, Range depth, Range cols, float* packed_a) {
+  const Epilogue<float>& e = g.epilogue;
+  const bool first = depth.begin == 0, last = depth.end == g.k;
+  const Matrix<float> sums = e.before_act ? e.before_act : g.c;
+  const Matrix<const float> a = g.a.from(0, depth.begin), add = first ? e.add : sums;
+
+  Index steps[kDepth];
+  TileRows t;
+  t.a_cols = packed_a == nullptr && a.cols.offsets != nullptr ? a.cols.offsets : steps;
+  const Index step = packed_a != nullptr ? kTileRows : a.cols.stride;
+  for (Index p = 0; p < depth.size() && t.a_cols == steps; ++p) steps[p] = p * step;
+  t.depth = depth.size();
+  t.scale = e.scale;
+  t.bias = first ? e.bias : nullptr;
+  t.adds = static_cast<bool>(add);
+  t.relu = last && e.act == Activation::relu && !e.before_act;
+  const bool activates = last && !t.relu && (e.act != Activation::identity || e.before_act);
+
+  for (Index row = 0; row < g.m; row += kTileRows) {
+    const Index rows = std::min<Index>(kTileRows, g.m - row);
+    if (packed_a != nullptr && row % kBlockRows == 0) {
+      pack_a({std::min(kBlockRows, g.m - row), t.depth}, packed_a, a.from(row));
+    }
+    EGO_UNROLL
+    for (int i = 0; i < kTileRows; ++i) {
+      const Index at = std::min<Index>(i, rows - 1);
+      t.a[i] = packed_a != nullptr ? packed_a + row % kBlockRows * t.depth + at : a.row(row + at);
+      t.c[i] = sums.row(row + at);
+      if (t.adds) t.add[i] = add.row(row + at);
+    }
+    (rows == 1               ? tile_row<1>
+     : rows <= kTileRows / 2 ? tile_row<kTileRows / 2>
+                             : tile_row<kTileRows>)(t, b, cols);
+    for (Index i = row; activates && i < row + rows; ++i) {  // the row is still in L1
+      unary(e.act, {1, cols.size()}, {g.c.row(i) + cols.begin}, {sums.row(i) + cols.begin});
+    }
+  }
+}
+
+inline void multiply(const Gemm<float>& g) {
+  if (g.m == 0 || g.n == 0) return;
+  const Index depth_blocks = std::max<Index>(ceil_div(g.k, kDepth), 1),
+              col_blocks = ceil_div(g.n, kBlockCols);
+  const Index most_depth = ceil_div(g.k, depth_blocks);
+
+  // Packing repays only what is reused, and only if its rows would otherwise crowd the same cache sets.
+  const bool b_in_place = g.b.cols.dense() && g.b.rows.offsets == nullptr && g.b.rows.stride != 0 &&
+                          g.n % kLanes == 0 && (g.m <= 4 * Index{kTileRows} || g.b.rows.stride <= 64);
+  const bool packs_b = g.packed_b == nullptr && !b_in_place;
+  const bool packs_a = g.a.rows.dense() && g.a.cols.stride > 64 && g.n > kPanel && g.k > 32;
+  const pool::Scratch<float> block_b(packs_b ? most_depth * std::min(round_up(g.n, kLanes), kBlockCols) : 0);
+  const pool::Scratch<float> block_a(packs_a ? most_depth * kBlockRows : 0);
+
+  for (Index across = 0; across < col_blocks; ++across) {
+    const Range cols = col_blocks == 1 ? Range{0, g.n} : share_of(g.n, across, col_blocks, kPanel);
+    for (Index down = 0; down < depth_blocks; ++down) {
+      const Range depth = depth_blocks == 1 ? Range{0, g.k} : share_of(g.k, down, depth_blocks);
+      const Matrix<const float> b = g.b.from(depth.begin, cols.begin);
+      if (packs_b) pack({depth.size(), cols.size()}, block_b.data(), b);
+      const Panels panels = packs_b ? Panels{block_b.data(), kPanel * depth.size(), 0, 0}
+                            : g.packed_b != nullptr
+                                ? Panels{g.packed_b + cols.begin * g.k, kPanel * g.k, depth.begin, 0}
+                                : Panels{b.data, kPanel, 0, b.rows.stride};
+      multiply_block(g, panels, depth, cols, block_a.data());
+    }
+  }
+}
+
+inline constexpr GemmKernels<float> kGemmKernels{pack, multiply, {kTileRows, kPanel}, kLanes};

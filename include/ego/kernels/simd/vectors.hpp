@@ -1,0 +1,48 @@
+#pragma once
+
+// The vector type of each instruction set, and the functions that kernel bodies build on.
+//
+// Bodies have no includes and no ISA macros. A vector never reaches a function that was defined outside
+// the target region, std:: included: the two would disagree on how to pass it. For the same reason a
+// lambda on vectors always has a capture list: GCC gives one without it a thunk outside the region.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+#include "ego/base/index.hpp"
+
+#define EGO_PRAGMA(text) _Pragma(#text)
+#define EGO_INLINE [[gnu::always_inline]] inline
+
+#if defined(__clang__)
+#define EGO_UNROLL EGO_PRAGMA(unroll)
+#define EGO_BEGIN_TARGET(features) \
+  EGO_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define EGO_END_TARGET EGO_PRAGMA(clang attribute pop)
+#else
+#define EGO_UNROLL EGO_PRAGMA(GCC unroll 16)
+#define EGO_BEGIN_TARGET(features) EGO_PRAGMA(GCC push_options) EGO_PRAGMA(GCC target(features))
+#define EGO_END_TARGET EGO_PRAGMA(GCC pop_options)
+#endif
+
+#define EGO_BEGIN_AVX2 EGO_BEGIN_TARGET("avx2,fma")
+#define EGO_BEGIN_AVX512 EGO_BEGIN_TARGET("avx2,fma,avx512f,avx512dq")
+
+#include "ego/kernels/simd/baseline.inl"
+#if defined(__x86_64__)
+#include "ego/kernels/simd/avx2.inl"
+#include "ego/kernels/simd/avx512.inl"
+#endif
+
+#define EGO_KERNEL_BODY "ego/kernels/simd/lanes.inl"
+#include "ego/kernels/simd/each_isa.inl"
+
+#define EGO_KERNEL_BODY "ego/kernels/simd/math.inl"
+#include "ego/kernels/simd/each_isa.inl"

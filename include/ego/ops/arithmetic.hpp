@@ -1,0 +1,148 @@
+#pragma once
+
+#include "ego/tensor/create.hpp"
+#include "ego/tensor/sums.hpp"
+
+// Arithmetic on two tensors, with broadcasting, or on a tensor and a number.
+namespace ego {
+namespace detail {
+
+/// An uninitialised result of broadcasting a with b, in the stride order of the first that has its shape.
+template <class T>
+Tensor<T> broadcast_result(const char* op, const AnyTensor& a, const AnyTensor& b) {
+  const Shape shape = broadcast_shapes(op, a.shape(), b.shape());
+  return empty<T>(shape, a.shape() == shape   ? a.order()
+                         : b.shape() == shape ? b.order()
+                                              : all_axes(shape.rank()));
+}
+
+template <class T>
+Tensor<T> combine(const char* op, kernels::Binary f, const Tensor<T>& a, const Tensor<T>& b) {
+  Tensor<T> y = broadcast_result<T>(op, a, b);
+  const OpScope scope(op, {.bytes = a.bytes() + b.bytes() + y.bytes()});
+  raw::binary(op, f, y, a, b);
+  return y;
+}
+
+/// Records y = a op b. partial(side, dy) gives the gradient of a (0) or b (1), still in y's shape.
+template <class T, class Partial>
+Tensor<T> record_binary(const char* op, Tensor<T> y, const Tensor<T>& a, const Tensor<T>& b,
+                        Partial partial) {
+  record(op, y, {a, b},
+         [partial = std::move(partial), shapes = std::array{a.shape(), b.shape()}](const Tensor<T>& dy,
+                                                                                   Grads<T>& grads) {
+           for (const int side : {1, 0}) {
+             if (grads.wanted(side)) grads.add(side, raw::sum_to(partial(side, dy), shapes[side]));
+           }
+         });
+  return y;
+}
+
+/// x, if `reader`'s gradient is wanted.
+template <class T>
+Saved<T> saved_for(const Tensor<T>& reader, const Tensor<T>& x) {
+  return reader.requires_grad() ? Saved(x) : Saved<T>();
+}
+
+template <class T>
+Tensor<T> extreme(const char* op, kernels::Binary f, const Tensor<T>& a, const Tensor<T>& b) {
+  Tensor<T> y = combine(op, f, a, b);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (!needs_grad(a, b)) return y;
+    record_binary(op, y, a, b, [op, f, p = Saved(a), q = Saved(b)](int side, const Tensor<T>& dy) {
+      Tensor<T> dx = empty_like(dy);
+      const bool if_greater = (side == 0) == (f == kernels::Binary::maximum);
+      for_each_value(
+          op, [=](T g, T u, T v) { return u == v                  ? g / 2
+                                          : (u > v) == if_greater ? g
+                                                                  : 0; }, dx, dy, p.get(),
+          q.get());
+      return dx;
+    });
+  }
+  return y;
+}
+
+}  // namespace detail
+
+template <class T>
+Tensor<T> operator+(const Tensor<T>& a, const Tensor<T>& b) {
+  Tensor<T> y = detail::combine("add", kernels::Binary::add, a, b);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (needs_grad(a, b)) detail::record_binary("add", y, a, b, [](int, const Tensor<T>& dy) { return dy; });
+  }
+  return y;
+}
+
+template <class T>
+Tensor<T> operator*(const Tensor<T>& a, const Tensor<T>& b) {
+  Tensor<T> y = detail::combine("multiply", kernels::Binary::multiply, a, b);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (!needs_grad(a, b)) return y;
+    const std::array other{detail::saved_for(a, b), detail::saved_for(b, a)};
+    detail::record_binary("multiply", y, a, b,
+                          [other](int side, const Tensor<T>& dy) { return dy * other[side].get(); });
+  }
+  return y;
+}
+
+template <class T>
+Tensor<T> operator-(const Tensor<T>& x) {
+  return x * raw::scalar<T>(-1);
+}
+
+template <class T>
+Tensor<T> operator-(const Tensor<T>& a, const Tensor<T>& b) {
+  Tensor<T> y = detail::combine("subtract", kernels::Binary::subtract, a, b);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (needs_grad(a, b))
+      detail::record_binary("subtract", y, a, b,
+                            [](int side, const Tensor<T>& dy) { return side == 0 ? dy : -dy; });
+  }
+  return y;
+}
+
+/// Of floats only: cast() whole numbers first.
+template <std::floating_point T>
+Tensor<T> operator/(const Tensor<T>& a, const Tensor<T>& b) {
+  Tensor<T> y = detail::combine("divide", kernels::Binary::divide, a, b);
+  if (!needs_grad(a, b)) return y;
+  return detail::record_binary(
+      "divide", y, a, b, [divisor = Saved(b), out = detail::saved_for(b, y)](int side, const Tensor<T>& dy) {
+        return side == 0 ? dy / divisor.get() : -(dy / divisor.get()) * out.get();
+      });
+}
+
+/// At a tie, each side gets half of the gradient.
+template <class T>
+Tensor<T> maximum(const Tensor<T>& a, const Tensor<T>& b) {
+  return detail::extreme("maximum", kernels::Binary::maximum, a, b);
+}
+
+template <class T>
+Tensor<T> minimum(const Tensor<T>& a, const Tensor<T>& b) {
+  return detail::extreme("minimum", kernels::Binary::minimum, a, b);
+}
+
+// `a += b` makes a new tensor and points the handle a at it, so it is differentiable; assign() writes in
+// place.
+#define EGO_SCALAR_FORMS(op)                                \
+  template <class T>                                        \
+  Tensor<T> operator op(const Tensor<T>& a, Scalar<T> b) {  \
+    return a op raw::scalar(b);                             \
+  }                                                         \
+  template <class T>                                        \
+  Tensor<T> operator op(Scalar<T> a, const Tensor<T>& b) {  \
+    return raw::scalar(a) op b;                             \
+  }                                                         \
+  template <class T, class Other>                           \
+  Tensor<T>& operator op##=(Tensor<T>& a, const Other& b) { \
+    return a = a op b;                                      \
+  }
+EGO_SCALAR_FORMS(+)
+EGO_SCALAR_FORMS(-)
+EGO_SCALAR_FORMS(*)
+EGO_SCALAR_FORMS(/)
+#undef EGO_SCALAR_FORMS
+
+}  // namespace ego

@@ -1,0 +1,161 @@
+#pragma once
+
+#include <optional>
+
+#include "ego/kernels/conv_gemm.hpp"
+#include "ego/ops/batch_norm.hpp"
+#include "ego/ops/linear.hpp"
+#include "ego/ops/pooling.hpp"
+
+namespace ego {
+
+struct ConvGeometry {
+  Size2 stride = 1, padding = 0, dilation = 1;
+  Index groups = 1;     // as many as there are channels makes it depthwise
+  bool causal = false;  // the last axis is padded before its start only, so that no output sees later input
+};
+
+/// What follows a convolution in the same call: act(max_pool(norm(product + bias)) + add).
+template <class T>
+struct ConvFused {
+  Tensor<T> bias{};
+  const BatchNormOptions<T>* norm = nullptr;  // costs nothing at inference, where it is folded in
+  Activation act = Activation::identity;
+  Tensor<T> add{};
+  Size2 max_pool = 1;  // without overlap; the full-size result then never reaches memory
+};
+
+namespace detail {
+
+inline kernels::Conv describe_conv(const char* op, Index dims, const Shape& x, const Shape& weight,
+                                   const ConvGeometry& g, Size2 max_pool) {
+  check_images(op, x, dims);
+  if (weight.rank() != x.rank() || g.groups < 1 || weight[1] * g.groups != x[1] ||
+      weight[0] % g.groups != 0 || weight.numel() == 0) {
+    fail<ShapeError>(op, "weight ", weight, " must be [filters, channels / groups, kernel...] for x ", x,
+                     " and groups = ", g.groups);
+  }
+  if (g.causal && g.padding.width != 0) fail(op, "a causal convolution sets its own padding");
+  kernels::Conv s{x[0], x[1], weight[0], g.groups, {}, {}, dims == 1 ? 1 : max_pool.height, max_pool.width};
+  if (dims == 2)
+    s.height = slide(op, x, {x[2], 0, weight[2], g.stride.height, g.dilation.height, g.padding.height},
+                     g.padding.height);
+  const Index before = g.causal ? (weight[-1] - 1) * g.dilation.width : g.padding.width;
+  s.width = slide(op, x, {x[-1], 0, weight[-1], g.stride.width, g.dilation.width, before}, g.padding.width);
+  if (s.pool_height < 1 || s.pool_width < 1 || s.pool_height > s.height.out || s.pool_width > s.width.out) {
+    fail<ShapeError>(op, "a pool of ", max_pool.width, " does not fit the result for x ", x, " and weight ",
+                     weight);
+  }
+  return s;
+}
+
+template <class T>
+kernels::Images<const T> images_of(const Tensor<T>& x) {
+  return {x.data(), x.stride(0), x.stride(1), x.rank() == 4 ? x.stride(2) : 0, x.stride(-1)};
+}
+
+/// The convolution with all that its kernel fuses. `scale` [filters] is a folded norm's, for inference.
+template <class T>
+Tensor<T> convolve(const char* op, const kernels::Conv& s, const Tensor<T>& x, const Weight<T>& weight,
+                   const Fused<T>& fused, const T* scale) {
+  constexpr bool kTuned = std::is_same_v<T, float>;
+  const kernels::Pooling pooling = s.pooling();
+  const Dims order = channels_last_order(x.rank());
+  const Shape shape = image_shape(x.rank() - 2, s.batch, s.filters, pooling.height.out, pooling.width.out);
+
+  if (s.taps() == 1 && s.groups == 1 && !s.pooled() && shape.without(1) == x.shape().without(1) &&
+      s.height.pad + s.width.pad == 0) {
+    Fused<T> by_pixel = fused;  // a linear layer over the channels
+    if (fused.add.defined())
+      by_pixel.add = permute(fused.add.shape() == shape ? fused.add : expand(fused.add, shape), order);
+    return permute(affine(op, permute(x, order), weight, by_pixel, scale), inverse_order(order));
+  }
+
+  const bool records = needs_grad(x, weight.values(), fused.bias, fused.add);
+  FusedResult<T> result(op, shape, order, fused, records);
+  const OpScope scope(op,
+                      {s.macs(), x.bytes() + weight.values().bytes() + fused.add.bytes() + result.y.bytes()});
+  const Tensor<T> winners = records && s.pooled() ? empty<T>({shape.numel()}) : Tensor<T>();
+  result.epilogue.scale = scale;
+  kernels::ConvForward<T> forward{images_of(x), nullptr, result.epilogue, result.y.mutable_data(),
+                                  raw::mutable_data_or_null(winners)};
+  const Tensor<T> packed = weight.packed(s.groups, [&] {
+    Tensor<T> values = raw::contiguous(weight.values().detach());
+    if constexpr (kTuned) {
+      const Tensor<T> plain = std::exchange(values, empty({kernels::packed_conv_size(s)}));
+      kernels::pack_conv_weight(s, values.mutable_data(), plain.data());
+    }
+    return values;
+  });
+  forward.weight = packed.data();
+  kernels::conv_forward(s, forward);
+
+  if (!records) return result.y;
+  record(op, result.y, {x, weight.values(), fused.bias, fused.add},
+         [s, order, winners, start = result.backward(), input = saved_for(weight.values(), x),
+          saved_weight = saved_for(x, weight.values()), x_shape = x.shape(),
+          weight_shape = weight.shape()](const Tensor<T>& dy, Grads<T>& grads) {
+           const Tensor<T> dz = start(dy, grads), values = raw::contiguous(saved_weight.get());
+           if (!grads.wanted(0) && !grads.wanted(1)) return;
+           Tensor<T> dx = grads.wanted(0) ? raw::dense(grads.take(0), order) : Tensor<T>(), dweight;
+           const bool adds = dx.defined();
+           if (grads.wanted(0) && !(adds && dx.is_exclusive()))
+             dx = adds ? raw::clone(dx, order) : empty<T>(x_shape, order);
+           if (grads.wanted(1)) dweight = empty<T>(weight_shape);
+           kernels::conv_backward(
+               s, kernels::ConvBackward<T>{
+                      grads.wanted(1) ? images_of(input.get()) : kernels::Images<const T>{},
+                      raw::data_or_null(values), raw::data_or_null(winners), dz.data(),
+                      raw::mutable_data_or_null(dx), raw::mutable_data_or_null(dweight), adds});
+           grads.add(0, std::move(dx));
+           grads.add(1, std::move(dweight));
+         });
+  return result.y;
+}
+
+/// Splits what the kernel cannot do in one pass into ops of their own.
+template <class T>
+Tensor<T> conv(const char* op, Index dims, const Tensor<T>& x, const Weight<T>& weight,
+               const ConvGeometry& geometry, const ConvFused<T>& f) {
+  const kernels::Conv s = describe_conv(op, dims, x.shape(), weight.shape(), geometry, f.max_pool);
+  if (s.pooled() && f.add.defined()) {
+    return ego::apply(
+        f.act, conv(op, dims, x, weight, geometry, {.bias = f.bias, .norm = f.norm, .max_pool = f.max_pool}) +
+                   f.add);
+  }
+  if (f.norm == nullptr) return convolve<T>(op, s, x, weight, {f.bias, f.act, f.add}, nullptr);
+
+  if (f.norm->training || needs_grad(x, weight.values(), f.bias, f.add, f.norm->weight, f.norm->bias)) {
+    const Tensor<T> y = conv(op, dims, x, weight, geometry, {.bias = f.bias});
+    if (s.pooled())
+      return ego::apply(f.act,
+                        pool(dims == 1 ? "max_pool1d" : "max_pool2d", batch_norm(y, *f.norm), s.pooling()));
+    return batch_norm(y, *f.norm, f.act,
+                      f.add.defined() && f.add.shape() != y.shape() ? expand(f.add, y.shape()) : f.add);
+  }
+  check_per_channel(op, "bias", f.bias, s.filters);
+  const ChannelFactors<T> folded(op, *f.norm, s.filters);
+  const Tensor<T> bias = raw::contiguous(f.bias);
+  const Tensor<T> shift = generate<T>({s.filters}, [&, own = raw::data_or_null(bias)](Index c) {
+    return ((own != nullptr ? own[c] : 0) - folded.mean[c]) * folded.scale[c] + folded.shift[c];
+  });
+  return convolve<T>(op, s, x, weight, {shift, f.act, f.add}, folded.scale.data());
+}
+
+}  // namespace detail
+
+/// x [batch, channels, length] and weight [filters, channels / groups, kernel]. The result is channels-last.
+template <std::floating_point T>
+Tensor<T> conv1d(const Tensor<T>& x, const WeightOf<T>& weight, const ConvGeometry& geometry = {},
+                 const ConvFused<Scalar<T>>& fused = {}) {
+  return detail::conv("conv1d", 1, x, weight, geometry, fused);
+}
+
+/// x [batch, channels, height, width] and weight [filters, channels / groups, height, width], likewise.
+template <std::floating_point T>
+Tensor<T> conv2d(const Tensor<T>& x, const WeightOf<T>& weight, const ConvGeometry& geometry = {},
+                 const ConvFused<Scalar<T>>& fused = {}) {
+  return detail::conv("conv2d", 2, x, weight, geometry, fused);
+}
+
+}  // namespace ego

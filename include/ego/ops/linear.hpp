@@ -1,0 +1,154 @@
+#pragma once
+
+#include "ego/ops/fused.hpp"
+#include "ego/tensor/weight.hpp"
+
+namespace ego {
+namespace detail {
+
+/// x as [rows, cols] by its own strides, or as a copy where they do not allow it. Outside the tape.
+template <class T>
+Tensor<T> as_rows(const Tensor<T>& x, Index rows, Index cols) {
+  const std::optional<Strides> strides = reshaped_strides(x, {rows, cols});
+  return strides ? x.view({rows, cols}, *strides) : raw::contiguous(x).view({rows, cols}, {cols, 1});
+}
+
+/// The last two axes.
+template <class T>
+kernels::Matrix<const T> matrix_of(const Tensor<T>& x) {
+  return {x.data(), x.strides()[-2], x.strides()[-1]};
+}
+
+/// The right side of a product, as the GEMM reads it.
+template <class T>
+Tensor<T> packed_matrix(kernels::Extent extent, kernels::In<T> b) {
+  Tensor<T> packed = empty<T>({kernels::packed_size<T>(extent)});
+  kernels::pack_b<T>(extent, packed.mutable_data(), b);
+  return packed;
+}
+
+template <class T>
+Tensor<T> packed_for_linear(const Weight<T>& weight) {
+  return weight.packed(0, [&, outputs = weight.dim(0), inputs = weight.dim(1)] {
+    return packed_matrix<T>({inputs, outputs},
+                            matrix_of(as_rows(weight.values(), outputs, inputs)).transposed());
+  });
+}
+
+/// linear(), also for the [outputs, inputs, 1, 1] weight and folded norm of a pointwise convolution.
+template <class T>
+Tensor<T> affine(const char* op, const Tensor<T>& x, const Weight<T>& weight, const Fused<T>& fused,
+                 const T* scale = nullptr) {
+  const Index outputs = weight.dim(0), inputs = weight.dim(1),
+              rows = x.shape().slice(0, x.rank() - 1).numel();
+  const bool records = needs_grad(x, weight.values(), fused.bias, fused.add);
+  FusedResult<T> result(op, x.shape().with(-1, outputs), all_axes(x.rank()), fused, records);
+  const OpScope scope(op, {rows * inputs * outputs,
+                           x.bytes() + weight.values().bytes() + fused.add.bytes() + result.y.bytes()});
+
+  const Tensor<T> a = as_rows(x, rows, inputs);
+  const Tensor<T> packed = packed_for_linear(weight);
+  result.epilogue.scale = scale;
+  kernels::gemm<T>({rows,
+                    outputs,
+                    inputs,
+                    matrix_of(a),
+                    {},
+                    {result.y.mutable_data(), outputs},
+                    result.epilogue,
+                    packed.data()});
+
+  if (!records) return result.y;
+  record(op, result.y, {x, weight.values(), fused.bias, fused.add},
+         [=, start = result.backward(), input = saved_for(weight.values(), a),
+          saved_weight = saved_for(x, weight.values()), x_shape = x.shape(),
+          weight_shape = weight.shape()](const Tensor<T>& dy, Grads<T>& grads) {
+           const Tensor<T> dz = start(dy, grads);
+           const kernels::Matrix<const T> dz_rows{dz.data(), outputs};
+           if (grads.wanted(0)) {  // dx = dz w, on top of what x has from elsewhere
+             const Tensor<T> pending = raw::contiguous(grads.take(0));
+             Tensor<T> dx = pending.defined() ? raw::recycled(pending) : empty<T>(x_shape);
+             kernels::gemm<T>({rows,
+                               inputs,
+                               outputs,
+                               dz_rows,
+                               matrix_of(as_rows(saved_weight.get(), outputs, inputs)),
+                               {dx.mutable_data(), inputs},
+                               {.add = {raw::data_or_null(pending), inputs}}});
+             grads.add(0, std::move(dx));
+           }
+           if (grads.wanted(1)) {  // dw = dz' x
+             Tensor<T> dweight = empty<T>(weight_shape);
+             kernels::gemm<T>({outputs,
+                               inputs,
+                               rows,
+                               dz_rows.transposed(),
+                               matrix_of(input.get()),
+                               {dweight.mutable_data(), inputs}});
+             grads.add(1, std::move(dweight));
+           }
+         });
+  return result.y;
+}
+
+/// a [..., m, k] times b [..., k, n], whose leading axes broadcast.
+template <class T>
+Tensor<T> batched_product(const Tensor<T>& a, const Tensor<T>& b) {
+  const Shape batch =
+      broadcast_shapes("matmul", a.shape().slice(0, a.rank() - 2), b.shape().slice(0, b.rank() - 2));
+  const Index m = a.dim(-2), k = a.dim(-1), n = b.dim(-1);
+  const Tensor<T> y = empty<T>(batch + Dims{m, n});
+  const OpScope scope("matmul", {y.numel() * k, a.bytes() + b.bytes() + y.bytes()});
+  const auto item = [&](const Tensor<T>& x, Index i) {
+    kernels::Matrix<const T> matrix = matrix_of(x);
+    for (Index axis = -1; axis >= 2 - x.rank(); i /= batch[axis--]) {
+      if (x.shape()[axis - 2] > 1) matrix.data += i % batch[axis] * x.strides()[axis - 2];
+    }
+    return matrix;
+  };
+  T* out = y.mutable_data();
+  // A few large products each use all threads; many small ones take a thread each.
+  const Index cost = batch.numel() >= 4 * Index{thread_count()} ? kernels::gemm_cost(m * n * k) + 256 : 0;
+  parallel_for(batch.numel(), cost, [&](Range items) {
+    for (Index i = items.begin; i < items.end; ++i)
+      kernels::gemm<T>({m, n, k, item(a, i), item(b, i), {out + i * m * n, n}});
+  });
+  if (needs_grad(a, b)) {
+    record("matmul", y, {a, b},
+           [left = saved_for(b, a), right = saved_for(a, b), shapes = std::array{a.shape(), b.shape()}](
+               const Tensor<T>& dy, Grads<T>& grads) {
+             if (grads.wanted(0))
+               grads.add(0, raw::sum_to(batched_product(dy, transpose(right.get())), shapes[0]));
+             if (grads.wanted(1))
+               grads.add(1, raw::sum_to(batched_product(transpose(left.get()), dy), shapes[1]));
+           });
+  }
+  return y;
+}
+
+}  // namespace detail
+
+/// x [..., inputs] and weight [outputs, inputs] -> [..., outputs].
+template <std::floating_point T>
+Tensor<T> linear(const Tensor<T>& x, const WeightOf<T>& weight, const Fused<Scalar<T>>& fused = {}) {
+  if (weight.rank() != 2) fail<ShapeError>("linear", "weight ", weight.shape(), " must have two axes");
+  if (x.rank() == 0 || x.dim(-1) != weight.dim(1)) {
+    fail<ShapeError>("linear", "the last axis of x ", x.shape(), " must equal axis 1 of weight ",
+                     weight.shape());
+  }
+  return detail::affine("linear", x, weight, fused);
+}
+
+/// NumPy's matmul: leading axes broadcast, and a vector counts as a row on the left or a column on the right.
+template <std::floating_point T>
+Tensor<T> matmul(const Tensor<T>& a, const Tensor<T>& b) {
+  if (a.rank() == 0 || b.rank() == 0 || a.dim(-1) != b.dim(b.rank() == 1 ? 0 : -2)) {
+    fail<ShapeError>("matmul", "the columns of a ", a.shape(), " must equal the rows of b ", b.shape());
+  }
+  if (b.rank() == 1) return squeeze(matmul(a, unsqueeze(b, 1)), -1);
+  if (a.rank() == 1) return squeeze(matmul(unsqueeze(a, 0), b), -2);
+  if (b.rank() > 2 || a.rank() == 2) return detail::batched_product(a, b);
+  return reshape(detail::batched_product(flatten(a, 0, -2), b), a.shape().with(-1, b.dim(1)));
+}
+
+}  // namespace ego
