@@ -18,7 +18,7 @@ void for_rows(const AnyTensor& x, const Work& work) {
 /// Along the last axis.
 template <class T>
 Tensor<T> softmax(kernels::Softmax kind, const Tensor<T>& x) {
-  const Tensor<T> rows = contiguous(x), y = empty<T>(x.shape());
+  const Tensor<T> rows = raw::contiguous(x), y = empty<T>(x.shape());
   for_rows(y, [&, out = y.mutable_data()](kernels::Extent e, Index at) {
     kernels::softmaxes<T>().forward(kind, e, out + at, rows.data() + at);
   });
@@ -28,7 +28,7 @@ Tensor<T> softmax(kernels::Softmax kind, const Tensor<T>& x) {
 /// dx = scale * y * (dy - sum(dy * y)), so only the result y is needed.
 template <class T>
 Tensor<T> softmax_backward(kernels::Softmax kind, const Tensor<T>& dy, const Tensor<T>& y) {
-  const Tensor<T> dx = dy.is_contiguous() ? recycled(dy) : empty<T>(dy.shape()), rows = contiguous(dy);
+  const Tensor<T> dx = dy.is_contiguous() ? recycled(dy) : empty<T>(dy.shape()), rows = raw::contiguous(dy);
   for_rows(dx, [&, out = dx.mutable_data()](kernels::Extent e, Index at) {
     kernels::softmaxes<T>().backward(kind, e, out + at, rows.data() + at, y.data() + at);
   });

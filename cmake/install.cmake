@@ -1,0 +1,12 @@
+# `cmake --install` gives the headers and a package for find_package(ego).
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/ego)
+
+install(DIRECTORY include/ego TYPE INCLUDE)
+install(TARGETS ego ego_compiled EXPORT ego-targets)
+install(EXPORT ego-targets NAMESPACE ego:: DESTINATION ${package_dir})
+
+configure_package_config_file(cmake/ego-config.cmake.in ego-config.cmake INSTALL_DESTINATION ${package_dir})
+write_basic_package_version_file(ego-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/ego-config.cmake ${PROJECT_BINARY_DIR}/ego-config-version.cmake
+        DESTINATION ${package_dir})
