@@ -1,0 +1,2 @@
+add_executable(ego-yardstick yardstick.cpp)
+target_link_libraries(ego-yardstick PRIVATE ego::compiled)

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "ego/io/files.hpp"
+#include "ego/io/json.hpp"
+#include "ego/io/npy.hpp"
+#include "ego/io/safetensors.hpp"
+#include "ego/io/stored.hpp"

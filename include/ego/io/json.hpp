@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <nlohmann/json.hpp>
+
+#include "ego/io/files.hpp"
+
+namespace ego {
+
+/// Keeps keys in the order of writing, which is the order for reading.
+using Json = nlohmann::ordered_json;
+
+/// Runs read(), and reports bad JSON, a missing key or a wrong type as an Error in `place`.
+template <class Read>
+auto reading_json(const std::string& place, const Read& read) {
+  try {
+    return read();
+  } catch (const nlohmann::json::exception& error) {
+    const std::string_view message = error.what();
+    fail_in(place, message.substr(message.find("] ") + 2, 300));  // without the library's own code
+  }
+}
+
+inline Json read_json(const Path& path) {
+  constexpr int kDeepest = 32;  // the library copies and prints values recursively
+  const Bytes bytes = map_file(path);
+  int depth = 0;
+  bool quoted = false, escaped = false;
+  for (const char c : bytes.view()) {
+    if (!quoted) depth += c == '[' || c == '{' ? 1 : c == ']' || c == '}' ? -1 : 0;
+    if (depth > kDeepest) fail_in(path, "nests more than ", kDeepest, " levels deep");
+    quoted ^= c == '"' && !escaped;
+    escaped = c == '\\' && !escaped;
+  }
+  return reading_json(path, [&] { return Json::parse(bytes.view()); });
+}
+
+/// Indented. Bytes that are not UTF-8, as file names may hold, become replacement characters.
+inline std::string to_text(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+/// Throws unless `json` says that it is this kind of Ego file, in a version that this build reads.
+inline void check_format(const Path& path, const Json& json, const std::string& format, int newest) {
+  if (!json.contains("format") || json["format"] != format)
+    fail_in(path, "has no \"format\": \"", format, "\", so it is not one of ours");
+  const int version = reading_json(path, [&] { return json.at("version").get<int>(); });
+  if (version < 1 || version > newest)
+    fail_in(path, "has format version ", version, ", but this Ego reads 1 to ", newest);
+}
+
+}  // namespace ego

@@ -1,0 +1,4 @@
+#pragma once
+
+#include "ego/models/fasternet.hpp"
+#include "ego/models/vit.hpp"

@@ -1,0 +1,4 @@
+#pragma once
+
+#include "ego/train/optimizer.hpp"
+#include "ego/train/schedule.hpp"
