@@ -82,8 +82,10 @@ void attention(const Attention<T>& a, Matrix<T> y) {
 template <class T>
 void attention_backward(const Attention<T>& a, const AttentionGradients<T>& g) {
   for (Index i = 0; i < a.visible.queries; ++i) std::fill_n(g.dq.row(i), a.width, T{0});
-  for (Index j = 0; j < a.visible.keys; ++j)
-    std::fill_n(g.dk.row(j), a.width, T{0}), std::fill_n(g.dv.row(j), a.width, T{0});
+  for (Index j = 0; j < a.visible.keys; ++j) {
+    std::fill_n(g.dk.row(j), a.width, T{0});
+    std::fill_n(g.dv.row(j), a.width, T{0});
+  }
   for (Index i = 0; i < a.visible.queries; ++i) {
     const pool::Vector<T> weights = attention_weights(a, i);
     T mean = 0;

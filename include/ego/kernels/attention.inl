@@ -32,8 +32,9 @@ class QueryBlock {
     const Matrix<float> scores = products(0, a_.k, a_.q);
     for (Index lane = 0; lane < lanes; lane += kLanes) {
       float *const first = scores.data + lane, *const end = first + keys.size() * lanes;
-      if (a_.visible.causal || a_.visible.window > 0 || a_.padding != nullptr)
+      if (a_.visible.causal || a_.visible.window > 0 || a_.padding != nullptr) {
         hide(first, queries.begin + lane);
+      }
       softmax_down(first, end, lanes, a_.scale);
     }
     return scores;
@@ -48,8 +49,8 @@ class QueryBlock {
     const auto too_old = static_cast<std::int32_t>(a_.visible.ages().end);
     Ints age = lane_numbers() + static_cast<std::int32_t>(a_.visible.position(first_query) - keys.begin);
     for (Index key = keys.begin; key < keys.end; ++key, score += lanes, age -= 1) {
-      const Vec hidden = splat(kLowest),
-                kept = a_.padding != nullptr && a_.padding[key] ? hidden : load(score);
+      const Vec hidden = splat(kLowest);
+      const Vec kept = a_.padding != nullptr && a_.padding[key] ? hidden : load(score);
       store(score, age < youngest ? hidden : age < too_old ? kept : hidden);
     }
   }
@@ -83,16 +84,18 @@ inline void attention_backward(const Attention<float>& a, const AttentionGradien
   const float zero = 0, scale = a.scale;
   Index written = 0;  // keys before this one have gradients to add to
   const auto clear_up_to = [&](Index key) {
-    for (const Matrix<float>& d : {g.dk, g.dv})
+    for (const Matrix<float>& d : {g.dk, g.dv}) {
       copy({key - written, a.width}, d.from(written), {&zero, 0, 0});
+    }
   };
   for (QueryBlock b(a, 2); b.next();) {
     const Index queries = b.queries.size(), keys = b.keys.size(), size = keys * b.lanes, stride = b.lanes;
     const Matrix<float> weights = b.weights(), dscores = b.products(1, a.v, g.dy);
     for (Index lane = 0; lane < stride; lane += kLanes) {
       Vec mean{};
-      for (Index i = lane; i < size; i += stride)
+      for (Index i = lane; i < size; i += stride) {
         mean = fma(load(weights.data + i), load(dscores.data + i), mean);
+      }
       for (Index i = lane; i < size; i += stride) {
         store(dscores.data + i, load(weights.data + i) * scale * (load(dscores.data + i) - mean));
       }

@@ -73,8 +73,9 @@ void each_product(const Conv& s, const Visit& visit) {
       const Index c = filter / s.group_filters() * s.group_channels() + k / s.taps();
       const Index h = s.height.at(pixel / s.width.out, k % s.taps() / s.width.kernel);
       const Index w = s.width.at(pixel % s.width.out, k % s.width.kernel);
-      if (s.height.inside(h) && s.width.inside(w))
+      if (s.height.inside(h) && s.width.inside(w)) {
         visit(out, filter * s.depth() + k, out / s.filters / s.pixels(), c, h, w);
+      }
     }
   }
 }

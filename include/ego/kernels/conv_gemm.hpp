@@ -63,11 +63,13 @@ class Padded {
       if (b.channels_last && x.col == b.channels) {
         copy({b.height, b.width * b.channels}, {corner, to.row}, {&x(n, 0, 0, 0), x.row});
       } else if (b.channels_last) {
-        for (Index h = 0; h < b.height; ++h)
+        for (Index h = 0; h < b.height; ++h) {
           copy({b.width, b.channels}, {corner + h * to.row, to.col}, {&x(n, 0, h, 0), x.col});
+        }
       } else {
-        for (Index c = 0; c < b.channels; ++c)
+        for (Index c = 0; c < b.channels; ++c) {
           copy({b.height, b.width}, {corner + c * to.channel, to.row}, {&x(n, c, 0, 0), x.row, x.col});
+        }
       }
     }
     return buffer_.data();
@@ -87,8 +89,8 @@ struct Chunks {
     // Threads of their own would each stream all the weights, or sit idle over an uneven batch.
     if (weights > batch * s.pixels() * s.filters || 4 * round_up(batch, parts) > 5 * batch) parts = 1;
     const Index per_image = s.height.size * s.width.size * s.channels + s.pixels() * s.filters;
-    const Index most = std::max<Index>(std::max<Index>(16384, 4 * weights) / per_image, 1),
-                share = ceil_div(batch, parts);
+    const Index most = std::max<Index>(std::max<Index>(16384, 4 * weights) / per_image, 1);
+    const Index share = ceil_div(batch, parts);
     images = ceil_div(share, ceil_div(share, most));
   }
 
@@ -161,8 +163,9 @@ class InputGradient {
                 Phase::padded_size(s.width),
                 true} {
     for (Index h = 0; h < std::min(s.height.stride, s.height.size); ++h) {
-      for (Index w = 0; w < std::min(s.width.stride, s.width.size); ++w)
+      for (Index w = 0; w < std::min(s.width.stride, s.width.size); ++w) {
         add_product({s.height, h}, {s.width, w}, weight, images);
+      }
     }
   }
 
@@ -175,14 +178,9 @@ class InputGradient {
         const Matrix<const float> a{padded_dz + g * s_.group_filters(), Axis::table(p.sources.data()),
                                     Axis::table(p.taps.data())};
         const Matrix<float> c{dx + g * b.cols, Axis::table(p.targets.data())};
-        gemm<float>({images * p.pixels,
-                     b.cols,
-                     b.rows,
-                     a,
-                     {},
-                     c,
-                     {.add = adds ? c : Matrix<float>{}},
-                     advanced(p.packed.data(), g * packed_size<float>(b))});
+        const float* packed = advanced(p.packed.data(), g * packed_size<float>(b));
+        gemm<float>(
+            {images * p.pixels, b.cols, b.rows, a, {}, c, {.add = adds ? c : Matrix<float>{}}, packed});
       }
     }
   }
@@ -221,8 +219,8 @@ class InputGradient {
 
 /// Sums the parts' [groups, (tap, channel), filters] into dweight [filters, channel, tap].
 inline void gather_weight_gradient(const Conv& s, float* partial, Index parts, float* dweight) {
-  const Index size = s.filters * s.depth(), filters = s.group_filters(),
-              tap_stride = s.group_channels() * filters;
+  const Index size = s.filters * s.depth(), filters = s.group_filters();
+  const Index tap_stride = s.group_channels() * filters;
   const ElementwiseKernels<float>& kernels = elementwise<float>();
   parallel_for(s.channels, s.taps() * filters * (parts + 1), [&](Range channels) {
     for (Index c = channels.begin; c < channels.end; ++c) {
@@ -275,15 +273,14 @@ inline void conv_forward(const Conv& s, const ConvForward<float>& a) {
           s.pooled() ? Epilogue<float>{.bias = finish.bias, .scale = finish.scale} : finish;
       const Matrix<float> c{s.pooled() ? unpooled.data() : y, s.filters};
       for (Index g = 0; g < s.groups; ++g) {
-        const Index filter = g * s.group_filters();
-        gemm<float>({images * s.pixels(),
-                     s.group_filters(),
-                     s.depth(),
-                     patches.matrix(x, g),
-                     {},
-                     c.from(0, filter),
-                     fused.from(0, filter),
-                     a.weight + g * packed_conv_size(s) / s.groups});
+        const Index filters = s.group_filters(), filter = g * filters;
+        gemm<float>({.m = images * s.pixels(),
+                     .n = filters,
+                     .k = s.depth(),
+                     .a = patches.matrix(x, g),
+                     .c = c.from(0, filter),
+                     .epilogue = fused.from(0, filter),
+                     .packed_b = a.weight + g * packed_conv_size(s) / s.groups});
       }
       if (!s.pooled()) return;
       float* z = finish.before_act ? finish.before_act.data : y;
@@ -321,13 +318,13 @@ inline void conv_backward(const Conv& s, const ConvBackward<float>& a) {
         const float* x = padded_x.load(a.x.from(first), images);
         for (Index g = 0; g < s.groups; ++g) {
           const Matrix<float> c{partial.data() + part * weights + g * s.depth() * filters, filters};
-          gemm<float>({s.depth(),
-                       filters,
-                       images * s.pixels(),
-                       patches->matrix(x, g).transposed(),
-                       {dz + g * filters, s.filters},
-                       c,
-                       {.add = adds ? c : Matrix<float>{}}});
+          gemm<float>({.m = s.depth(),
+                       .n = filters,
+                       .k = images * s.pixels(),
+                       .a = patches->matrix(x, g).transposed(),
+                       .b = {dz + g * filters, s.filters},
+                       .c = c,
+                       .epilogue = {.add = adds ? c : Matrix<float>{}}});
         }
         adds = true;
       }

@@ -1,6 +1,6 @@
 /// y = f(x...) over a block. Dense rows get a loop of their own, with no stride tests.
 template <class F, class... Inputs>
-[[gnu::flatten]] EGO_INLINE void map_block(Extent e, const F& f, Matrix<float> y, Inputs... x) {
+[[gnu::flatten]] EGO_INLINE void map_block(const F& f, Extent e, Matrix<float> y, Inputs... x) {
   const Index whole = (y.cols.dense() && ... && x.cols.dense()) ? e.cols / kLanes * kLanes : 0;
   for (Index i = 0; i < e.rows; ++i) {
     Index j = 0;
@@ -34,8 +34,7 @@ inline void copy_transposed(Extent e, Matrix<float> y, In<float> x) {
 
 inline void copy(Extent e, Matrix<float> y, In<float> x) {
   if (y.cols.dense() && x.rows.dense() && x.cols.stride > 1 && e.rows > 1) return copy_transposed(e, y, x);
-  map_block(
-      e, [&](Vec v) { return v; }, y, x);
+  map_block([&](Vec v) { return v; }, e, y, x);
 }
 
 EGO_INLINE Vec apply(Unary f, Vec x) {
@@ -85,47 +84,29 @@ EGO_INLINE Vec slope(Unary f, Vec s) {
 
 // The two commonest functions get their own loops; for the others a predicted jump per vector is cheap.
 inline void unary(Unary f, Extent e, Matrix<float> y, In<float> x) {
-  if (f == Unary::relu)
-    return map_block(
-        e, [&](Vec v) { return relu(v); }, y, x);
-  if (f == Unary::gelu)
-    return map_block(
-        e, [&](Vec v) { return apply(Unary::gelu, v); }, y, x);
-  map_block(
-      e, [f](Vec v) { return apply(f, v); }, y, x);
+  if (f == Unary::relu) return map_block([&](Vec v) { return relu(v); }, e, y, x);
+  if (f == Unary::gelu) return map_block([&](Vec v) { return apply(Unary::gelu, v); }, e, y, x);
+  map_block([f](Vec v) { return apply(f, v); }, e, y, x);
 }
 
 inline void unary_backward(Unary f, Extent e, Matrix<float> dx, In<float> dy, In<float> saved) {
-  if (f == Unary::relu)
-    return map_block(
-        e, [&](Vec g, Vec s) { return s > 0.F ? g : Vec{}; }, dx, dy, saved);
-  if (f == Unary::gelu)
-    return map_block(
-        e, [&](Vec g, Vec s) { return g * slope(Unary::gelu, s); }, dx, dy, saved);
-  map_block(
-      e, [f](Vec g, Vec s) { return g * slope(f, s); }, dx, dy, saved);
+  if (f == Unary::relu) return map_block([&](Vec g, Vec s) { return s > 0.F ? g : Vec{}; }, e, dx, dy, saved);
+  if (f == Unary::gelu) {
+    return map_block([&](Vec g, Vec s) { return g * slope(Unary::gelu, s); }, e, dx, dy, saved);
+  }
+  map_block([f](Vec g, Vec s) { return g * slope(f, s); }, e, dx, dy, saved);
 }
 
 inline void binary(Binary f, Extent e, Matrix<float> y, In<float> a, In<float> b) {
   switch (f) {
-    case Binary::add:
-      return map_block(
-          e, [&](Vec p, Vec q) { return p + q; }, y, a, b);
-    case Binary::subtract:
-      return map_block(
-          e, [&](Vec p, Vec q) { return p - q; }, y, a, b);
-    case Binary::multiply:
-      return map_block(
-          e, [&](Vec p, Vec q) { return p * q; }, y, a, b);
-    case Binary::divide:
-      return map_block(
-          e, [&](Vec p, Vec q) { return p / q; }, y, a, b);
+    case Binary::add: return map_block([&](Vec p, Vec q) { return p + q; }, e, y, a, b);
+    case Binary::subtract: return map_block([&](Vec p, Vec q) { return p - q; }, e, y, a, b);
+    case Binary::multiply: return map_block([&](Vec p, Vec q) { return p * q; }, e, y, a, b);
+    case Binary::divide: return map_block([&](Vec p, Vec q) { return p / q; }, e, y, a, b);
     case Binary::maximum:
-      return map_block(
-          e, [&](Vec p, Vec q) { return is_nan(p) ? p : max(p, q); }, y, a, b);
+      return map_block([&](Vec p, Vec q) { return is_nan(p) ? p : max(p, q); }, e, y, a, b);
     case Binary::minimum:
-      return map_block(
-          e, [&](Vec p, Vec q) { return is_nan(p) ? p : min(p, q); }, y, a, b);
+      return map_block([&](Vec p, Vec q) { return is_nan(p) ? p : min(p, q); }, e, y, a, b);
   }
 }
 

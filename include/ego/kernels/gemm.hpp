@@ -113,8 +113,10 @@ void gemm_by_depth(const Gemm<T>& g, Index parts) {
   parallel_parts(parts, [&](Index part) {
     const Range depth = share_of(g.k, part, parts);
     Gemm<T> share{g.m, g.n, depth.size(), g.a.from(0, depth.begin), g.b.from(depth.begin), g.c, g.epilogue};
-    if (part > 0)
-      share.c = {partial.data() + (part - 1) * size, g.n}, share.epilogue = {.scale = g.epilogue.scale};
+    if (part > 0) {
+      share.c = {partial.data() + (part - 1) * size, g.n};
+      share.epilogue = {.scale = g.epilogue.scale};
+    }
     gemms<T>().multiply(share);
   });
   parallel_for(g.m, g.n * parts, [&](Range rows) {
@@ -134,8 +136,9 @@ void gemm(const Gemm<T>& g) {
   const Index parts = parts_for(gemm_cost(std::max(g.m, kernels.tile.rows) * g.n * g.k), 1);
   const bool plain =
       g.packed_b == nullptr && g.epilogue.act == Activation::identity && g.c.rows.offsets == nullptr;
-  if (parts > 1 && plain && g.k >= parts * std::min(g.m, g.n) * 2 && g.m * g.n <= 65536)
+  if (parts > 1 && plain && g.k >= parts * std::min(g.m, g.n) * 2 && g.m * g.n <= 65536) {
     return gemm_by_depth(g, parts);
+  }
 
   // Of all grids of threads, take the one whose busiest thread finishes first. Each thread reads, and
   // maybe packs, all of its columns of b, which costs about as much as a few rows of tiles.

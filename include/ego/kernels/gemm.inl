@@ -48,8 +48,8 @@ void tile(const TileRows& t, const float* b, Index b_stride, Index col, Index wi
   if (t.scale != nullptr || t.bias != nullptr) {
     EGO_UNROLL
     for (int v = 0; v < Vectors; ++v) {
-      const Vec scale = load_or(t.scale, col + v * kLanes, left(v), 1),
-                bias = load_or(t.bias, col + v * kLanes, left(v), 0);
+      const Vec scale = load_or(t.scale, col + v * kLanes, left(v), 1);
+      const Vec bias = load_or(t.bias, col + v * kLanes, left(v), 0);
       EGO_UNROLL
       for (int i = 0; i < Rows; ++i) sum[i][v] = fma(sum[i][v], scale, bias);
     }
@@ -119,8 +119,9 @@ inline void pack_a(Extent e, float* packed, In<float> a) {
     const float* column = a.data + a.cols[p];
     float* to = packed + p * kTileRows;
     Index i = 0;
-    for (; i + kTileRows <= e.rows; i += kTileRows)
+    for (; i + kTileRows <= e.rows; i += kTileRows) {
       std::memcpy(to + i * e.cols, column + i, sizeof(float) * kTileRows);
+    }
     for (Index rest = i; rest < e.rows; ++rest) to[i * e.cols + rest - i] = column[rest];
   }
 }
@@ -167,8 +168,8 @@ inline void multiply_block(const Gemm<float>& g, const Panels& b, Range depth, R
 
 inline void multiply(const Gemm<float>& g) {
   if (g.m == 0 || g.n == 0) return;
-  const Index depth_blocks = std::max<Index>(ceil_div(g.k, kDepth), 1),
-              col_blocks = ceil_div(g.n, kBlockCols);
+  const Index depth_blocks = std::max<Index>(ceil_div(g.k, kDepth), 1);
+  const Index col_blocks = ceil_div(g.n, kBlockCols);
   const Index most_depth = ceil_div(g.k, depth_blocks);
 
   // Packing repays only what is reused, and only if its rows would otherwise crowd the same cache sets.

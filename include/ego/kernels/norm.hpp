@@ -103,8 +103,9 @@ void column_affine(Index cols, Range rows, const ColumnAffine<T>& a) {
   for (Index at = rows.begin * cols; at < rows.end * cols; ++at) {
     const Index j = at % cols;
     T y = (a.x[at] - a.center[j]) * a.scale[j] + a.shift[j];
-    if (a.other && (!a.rectified || a.rectified[at] > 0))
+    if (a.other && (!a.rectified || a.rectified[at] > 0)) {
       y += a.other[at] * (a.other_scale ? a.other_scale[j] : 1);
+    }
     a.y[at] = a.relu && y < 0 ? 0 : y;
   }
 }

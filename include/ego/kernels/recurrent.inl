@@ -15,16 +15,16 @@ template <class Visit>
 
 inline void cell_forward(Cell cell, Extent e, const CellStep<float>& s, In<float> recurrent) {
   each_unit(e, [&](const auto& get, const auto& put) {
-    const Vec first = sigmoid(get(s.gates, 0) + get(recurrent, 0)),
-              second = sigmoid(get(s.gates, 1) + get(recurrent, 1));
-    const Vec held = get(recurrent, 2),
-              fresh = tanh(get(s.gates, 2) + (cell == Cell::lstm ? held : first * held));
+    const Vec first = sigmoid(get(s.gates, 0) + get(recurrent, 0));
+    const Vec second = sigmoid(get(s.gates, 1) + get(recurrent, 1));
+    const Vec held = get(recurrent, 2);
+    const Vec fresh = tanh(get(s.gates, 2) + (cell == Cell::lstm ? held : first * held));
     put(s.gates, 0, first);
     put(s.gates, 1, second);
     put(s.gates, 2, fresh);
     if (cell == Cell::lstm) {
-      const Vec output = sigmoid(get(s.gates, 3) + get(recurrent, 3)),
-                c = fma(second, get(s.c_before, 0), first * fresh);
+      const Vec output = sigmoid(get(s.gates, 3) + get(recurrent, 3));
+      const Vec c = fma(second, get(s.c_before, 0), first * fresh);
       put(s.gates, 3, output);
       put(s.c, 0, c);
       put(s.h, 0, output * tanh(c));
@@ -38,8 +38,8 @@ inline void cell_forward(Cell cell, Extent e, const CellStep<float>& s, In<float
 inline void cell_backward(Cell cell, Extent e, const CellStep<float>& s, const CellGradients<float>& g) {
   each_unit(e, [&](const auto& get, const auto& put) {
     const Vec first = get(s.gates, 0), second = get(s.gates, 1), fresh = get(s.gates, 2);
-    const Vec first_slope = first * (1.F - first), second_slope = second * (1.F - second),
-              fresh_slope = 1.F - fresh * fresh;
+    const Vec first_slope = first * (1.F - first), second_slope = second * (1.F - second);
+    const Vec fresh_slope = 1.F - fresh * fresh;
     const Vec dh = get(g.dh, 0) + get(g.dy, 0);
     if (cell == Cell::lstm) {
       const Vec output = get(s.gates, 3), squashed = tanh(get(s.c, 0));
@@ -52,8 +52,8 @@ inline void cell_backward(Cell cell, Extent e, const CellStep<float>& s, const C
       put(g.dh, 0, Vec{});
     } else {
       const Vec dfresh = dh * (1.F - second) * fresh_slope;
-      const Vec dreset = dfresh * get(s.c, 0) * first_slope,
-                dupdate = dh * (get(s.h_before, 0) - fresh) * second_slope;
+      const Vec dreset = dfresh * get(s.c, 0) * first_slope;
+      const Vec dupdate = dh * (get(s.h_before, 0) - fresh) * second_slope;
       put(g.dgates, 0, dreset);
       put(g.dgates, 1, dupdate);
       put(g.dgates, 2, dfresh);

@@ -7,13 +7,16 @@
 namespace ego {
 namespace detail {
 
-/// An uninitialised result of broadcasting a with b, in the stride order of the first that has its shape.
+/// An uninitialised tensor in the stride order of a or else b, if one of them has that shape.
+template <class T>
+Tensor<T> result_like(const Shape& shape, const AnyTensor& a, const AnyTensor& b) {
+  if (a.shape() == shape) return empty<T>(shape, a.order());
+  return b.shape() == shape ? empty<T>(shape, b.order()) : empty<T>(shape);
+}
+
 template <class T>
 Tensor<T> broadcast_result(const char* op, const AnyTensor& a, const AnyTensor& b) {
-  const Shape shape = broadcast_shapes(op, a.shape(), b.shape());
-  return empty<T>(shape, a.shape() == shape   ? a.order()
-                         : b.shape() == shape ? b.order()
-                                              : all_axes(shape.rank()));
+  return result_like<T>(broadcast_shapes(op, a.shape(), b.shape()), a, b);
 }
 
 template <class T>
@@ -28,13 +31,12 @@ Tensor<T> combine(const char* op, kernels::Binary f, const Tensor<T>& a, const T
 template <class T, class Partial>
 Tensor<T> record_binary(const char* op, Tensor<T> y, const Tensor<T>& a, const Tensor<T>& b,
                         Partial partial) {
-  record(op, y, {a, b},
-         [partial = std::move(partial), shapes = std::array{a.shape(), b.shape()}](const Tensor<T>& dy,
-                                                                                   Grads<T>& grads) {
-           for (const int side : {1, 0}) {
-             if (grads.wanted(side)) grads.add(side, raw::sum_to(partial(side, dy), shapes[side]));
-           }
-         });
+  const std::array shapes{a.shape(), b.shape()};
+  record(op, y, {a, b}, [shapes, partial = std::move(partial)](const Tensor<T>& dy, Grads<T>& grads) {
+    for (const int side : {1, 0}) {
+      if (grads.wanted(side)) grads.add(side, raw::sum_to(partial(side, dy), shapes[side]));
+    }
+  });
   return y;
 }
 
@@ -52,11 +54,11 @@ Tensor<T> extreme(const char* op, kernels::Binary f, const Tensor<T>& a, const T
     record_binary(op, y, a, b, [op, f, p = Saved(a), q = Saved(b)](int side, const Tensor<T>& dy) {
       Tensor<T> dx = empty_like(dy);
       const bool if_greater = (side == 0) == (f == kernels::Binary::maximum);
-      for_each_value(
-          op, [=](T g, T u, T v) { return u == v                  ? g / 2
-                                          : (u > v) == if_greater ? g
-                                                                  : 0; }, dx, dy, p.get(),
-          q.get());
+      const auto share = [=](T g, T u, T v) -> T {
+        if (u == v) return g / 2;
+        return (u > v) == if_greater ? g : 0;
+      };
+      for_each_value(op, share, dx, dy, p.get(), q.get());
       return dx;
     });
   }
@@ -95,9 +97,8 @@ template <class T>
 Tensor<T> operator-(const Tensor<T>& a, const Tensor<T>& b) {
   Tensor<T> y = detail::combine("subtract", kernels::Binary::subtract, a, b);
   if constexpr (std::is_floating_point_v<T>) {
-    if (needs_grad(a, b))
-      detail::record_binary("subtract", y, a, b,
-                            [](int side, const Tensor<T>& dy) { return side == 0 ? dy : -dy; });
+    if (!needs_grad(a, b)) return y;
+    detail::record_binary("subtract", y, a, b, [](int side, const auto& dy) { return side == 0 ? dy : -dy; });
   }
   return y;
 }
@@ -107,10 +108,10 @@ template <std::floating_point T>
 Tensor<T> operator/(const Tensor<T>& a, const Tensor<T>& b) {
   Tensor<T> y = detail::combine("divide", kernels::Binary::divide, a, b);
   if (!needs_grad(a, b)) return y;
-  return detail::record_binary(
-      "divide", y, a, b, [divisor = Saved(b), out = detail::saved_for(b, y)](int side, const Tensor<T>& dy) {
-        return side == 0 ? dy / divisor.get() : -(dy / divisor.get()) * out.get();
-      });
+  const Saved<T> divisor(b), out = detail::saved_for(b, y);
+  return detail::record_binary("divide", y, a, b, [divisor, out](int side, const Tensor<T>& dy) {
+    return side == 0 ? dy / divisor.get() : -(dy / divisor.get()) * out.get();
+  });
 }
 
 /// At a tie, each side gets half of the gradient.
@@ -124,8 +125,8 @@ Tensor<T> minimum(const Tensor<T>& a, const Tensor<T>& b) {
   return detail::extreme("minimum", kernels::Binary::minimum, a, b);
 }
 
-// `a += b` makes a new tensor and points the handle a at it, so it is differentiable; assign() writes in
-// place.
+// `a += b` makes a new tensor and points the handle a at it, so it is differentiable.
+// assign() writes in place.
 #define EGO_SCALAR_FORMS(op)                                \
   template <class T>                                        \
   Tensor<T> operator op(const Tensor<T>& a, Scalar<T> b) {  \

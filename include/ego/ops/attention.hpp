@@ -29,8 +29,9 @@ class Heads {
         padding_(raw::contiguous(mask.padding)),
         heads_(heads),
         visible_{q.dim(1), k.dim(1), mask.causal, mask.window} {
-    if (heads < 1 || q.dim(2) % heads != 0)
+    if (heads < 1 || q.dim(2) % heads != 0) {
       fail<ShapeError>(op, "the width of the queries ", q.shape(), " must divide into ", heads, " heads");
+    }
     if (mask.window < 0) fail(op, "the window must not be negative, but is ", mask.window);
     if (mask.padding.defined() && mask.padding.shape() != k.shape().without(2)) {
       fail<ShapeError>(op, "padding ", mask.padding.shape(), " must be [batch, keys] for keys ", k.shape());
@@ -77,19 +78,21 @@ class Heads {
   /// Calls work(attention, batch item, first feature) for every head.
   template <class Work>
   void each(const Work& work) const {
-    const Tensor<T>&q = q_.get(), &k = k_.get(), &v = v_.get();
+    const Tensor<T>& q = q_.get();
+    const Tensor<T>& k = k_.get();
+    const Tensor<T>& v = v_.get();
     const bool* padding = raw::data_or_null(padding_.get());
     const Index width = q.dim(2) / heads_;
     const T scale = 1 / std::sqrt(static_cast<T>(std::max<Index>(width, 1)));
-    parallel_for(q.dim(0) * heads_, visible_.queries * keys_per_query() * (4 + width / 8) + 512,
-                 [&](Range all) {
-                   for (Index i = all.begin; i < all.end; ++i) {
-                     const Index item = i / heads_, first = i % heads_ * width;
-                     work({visible_, width, scale, head(q, item, first), head(k, item, first),
-                           head(v, item, first), kernels::advanced(padding, item * visible_.keys)},
-                          item, first);
-                   }
-                 });
+    const Index cost = visible_.queries * keys_per_query() * (4 + width / 8) + 512;
+    parallel_for(q.dim(0) * heads_, cost, [&](Range all) {
+      for (Index i = all.begin; i < all.end; ++i) {
+        const Index item = i / heads_, first = i % heads_ * width;
+        const auto own = [&](const Tensor<T>& x) { return head(x, item, first); };
+        const bool* hidden = kernels::advanced(padding, item * visible_.keys);
+        work({visible_, width, scale, own(q), own(k), own(v), hidden}, item, first);
+      }
+    });
   }
 
   Saved<T> q_, k_, v_;
@@ -124,8 +127,9 @@ Tensor<T> attention(const Tensor<T>& q, const Tensor<T>& k, const Tensor<T>& v, 
 /// The same on one projection [batch, steps, 3 * width], whose gradient is then written in one piece.
 template <std::floating_point T>
 Tensor<T> self_attention(const Tensor<T>& qkv, Index heads, const AttentionMask& mask = {}) {
-  if (qkv.rank() != 3 || qkv.dim(2) % 3 != 0)
+  if (qkv.rank() != 3 || qkv.dim(2) % 3 != 0) {
     fail<ShapeError>("attention", "qkv ", qkv.shape(), " must be [batch, steps, 3 * width]");
+  }
   const auto third = [width = qkv.dim(2) / 3](const Tensor<T>& x, Index i) {
     return x.view(x.shape().with(2, width), x.strides(), i * width * x.stride(2));
   };

@@ -23,16 +23,16 @@ Tensor<T> column_sums(Index rows, Index channels, const kernels::ColumnSums<T>& 
   // Short pieces keep rounding error small, and the result independent of the thread count.
   const Index pieces = ceil_div(rows, std::clamp<Index>(32768 / std::max<Index>(channels, 1), 64, 1024));
   const Tensor<T> partial = empty<T>({pieces, 2, channels});
-  parallel_for(pieces, rows / std::max<Index>(pieces, 1) * channels,
-               [&, all = partial.mutable_data()](Range some) {
-                 for (Index piece = some.begin; piece < some.end; ++piece) {
-                   kernels::ColumnSums<T> own = sums;
-                   own.first = all + 2 * piece * channels;
-                   own.second = own.first + channels;
-                   std::fill_n(own.first, 2 * channels, T{0});
-                   kernels::norms<T>().column_sums(channels, share_of(rows, piece, pieces), own);
-                 }
-               });
+  const Index cost = rows / std::max<Index>(pieces, 1) * channels;
+  parallel_for(pieces, cost, [&, all = partial.mutable_data()](Range some) {
+    for (Index piece = some.begin; piece < some.end; ++piece) {
+      kernels::ColumnSums<T> own = sums;
+      own.first = all + 2 * piece * channels;
+      own.second = own.first + channels;
+      std::fill_n(own.first, 2 * channels, T{0});
+      kernels::norms<T>().column_sums(channels, share_of(rows, piece, pieces), own);
+    }
+  });
   return raw::sum_to(partial, {2, channels});
 }
 
@@ -52,9 +52,10 @@ struct ChannelFactors {
                  Index rows = 0)
       : mean(channels), inverse_deviation(channels), scale(channels), shift(channels) {
     for (const Tensor<T>* values : {&norm.weight, &norm.bias, &norm.running_mean, &norm.running_var}) {
-      if (values->shape() != Shape{channels})
+      if (values->shape() != Shape{channels}) {
         fail<ShapeError>(op, "the batch norm's tensors ", values->shape(), " must have shape [", channels,
                          "]");
+      }
     }
     const auto strided = [](const Tensor<T>& v) {
       return kernels::Matrix<const T>{v.data(), 0, v.stride(0)};
@@ -83,8 +84,8 @@ struct ChannelFactors {
     const kernels::Matrix<T> variances{norm.running_var.mutable_data(), 0, norm.running_var.stride(0)};
     const auto n = static_cast<T>(rows), momentum = static_cast<T>(norm.momentum);
     for (Index c = 0; c < channels; ++c) {
-      const T offset = sums.data()[c] / n,
-              variance = std::max<T>(sums.data()[channels + c] / n - offset * offset, 0);
+      const T offset = sums.data()[c] / n;
+      const T variance = std::max<T>(sums.data()[channels + c] / n - offset * offset, 0);
       mean[c] = x[c] + offset;
       inverse_deviation[c] = variance;
       means(0, c) += momentum * (mean[c] - means(0, c));
@@ -130,14 +131,17 @@ void batch_norm_backward(const ChannelFactors<T>& f, bool training, const Tensor
 template <std::floating_point T>
 Tensor<T> batch_norm(const Tensor<T>& x, const BatchNormOptions<Scalar<T>>& norm,
                      Activation act = Activation::identity, const Tensor<Scalar<T>>& add = {}) {
-  if (act != Activation::identity && act != Activation::relu)
+  if (act != Activation::identity && act != Activation::relu) {
     return ego::apply(act, batch_norm(x, norm, Activation::identity, add));
+  }
   if (x.rank() < 2) fail<ShapeError>("batch_norm", "x ", x.shape(), " must be [batch, channels, ...]");
   const Index channels = x.dim(1), rows = x.shape().without(1).numel();
-  if (norm.training && rows < 2)
+  if (norm.training && rows < 2) {
     fail<ShapeError>("batch_norm", "training needs more than one value per channel, but x is ", x.shape());
-  if (add.defined() && add.shape() != x.shape())
+  }
+  if (add.defined() && add.shape() != x.shape()) {
     fail<ShapeError>("batch_norm", "add ", add.shape(), " must have the shape of x ", x.shape());
+  }
   const OpScope scope("batch_norm", {.bytes = 2 * x.bytes() + add.bytes()});
 
   const Dims order = channels_last_order(x.rank());
@@ -149,17 +153,18 @@ Tensor<T> batch_norm(const Tensor<T>& x, const BatchNormOptions<Scalar<T>>& norm
                             raw::data_or_null(other), nullptr, nullptr, relu, y.mutable_data()});
 
   if (needs_grad(x, norm.weight, norm.bias, add)) {
-    record("batch_norm", y, {x, norm.weight, norm.bias, add},
-           [f = std::move(f), training = norm.training, input = Saved(in),
-            out = Saved(relu ? y : Tensor<T>())](const Tensor<T>& dy, Grads<T>& grads) {
-             if (!grads.wanted(3))
-               return detail::batch_norm_backward(f, training, input.get(), raw::data_or_null(out.get()), dy,
-                                                  grads);
-             const Tensor<T> dz =
-                 out.get().defined() ? detail::unary_backward(Unary::relu, dy, out.get()) : dy;
-             grads.add(3, dz);
-             detail::batch_norm_backward<T>(f, training, input.get(), nullptr, dz, grads);
-           });
+    const Saved<T> input(in), out(relu ? y : Tensor<T>());
+    const bool training = norm.training;
+    auto backward = [f = std::move(f), training, input, out](const Tensor<T>& dy, Grads<T>& grads) {
+      const T* rectified = raw::data_or_null(out.get());
+      if (!grads.wanted(3)) {
+        return detail::batch_norm_backward(f, training, input.get(), rectified, dy, grads);
+      }
+      const Tensor<T> dz = rectified != nullptr ? detail::unary_backward(Unary::relu, dy, out.get()) : dy;
+      grads.add(3, dz);
+      detail::batch_norm_backward<T>(f, training, input.get(), nullptr, dz, grads);
+    };
+    record("batch_norm", y, {x, norm.weight, norm.bias, add}, std::move(backward));
   }
   return contiguous(y, x.order());
 }

@@ -13,8 +13,8 @@ Tensor<bool> compare(const char* op, const Tensor<T>& a, const Tensor<T>& b, Tes
   Tensor<bool> y = broadcast_result<bool>(op, a, b);
   const OpScope scope(op, {.bytes = a.bytes() + b.bytes() + y.bytes()});
   if (b.rank() == 0) {
-    for_each_value(
-        op, [test, bound = b.item()](T v) { return test(v, bound); }, y, a);
+    const auto against_b = [test, bound = b.item()](T v) { return test(v, bound); };
+    for_each_value(op, against_b, y, a);
   } else {
     for_each_value(op, test, y, a, b);
   }
@@ -49,15 +49,13 @@ template <class T>
 Tensor<T> where(const Tensor<bool>& mask, const Tensor<T>& a, const Tensor<T>& b) {
   const Shape shape =
       broadcast_shapes("where", mask.shape(), broadcast_shapes("where", a.shape(), b.shape()));
-  const Tensor<T> y = empty<T>(shape, a.shape() == shape   ? a.order()
-                                      : b.shape() == shape ? b.order()
-                                                           : all_axes(shape.rank()));
+  const Tensor<T> y = detail::result_like<T>(shape, a, b);
   const OpScope scope("where", {.bytes = mask.bytes() + a.bytes() + b.bytes() + y.bytes()});
   // Read as bytes, which compilers vectorise where they would not bool.
   const auto bytes = borrow(const_cast<std::uint8_t*>(reinterpret_cast<const std::uint8_t*>(mask.data())),
                             mask.shape(), mask.strides());
-  for_each_value(
-      "where", [](std::uint8_t m, T p, T q) { return m != 0 ? p : q; }, y, bytes, a, b);
+  const auto choose = [](std::uint8_t m, T p, T q) { return m != 0 ? p : q; };
+  for_each_value("where", choose, y, bytes, a, b);
   if constexpr (std::is_floating_point_v<T>) {
     if (!needs_grad(a, b)) return y;
     detail::record_binary("where", y, a, b, [chosen = Saved(mask)](int side, const Tensor<T>& dy) {
@@ -78,8 +76,8 @@ Tensor<T> masked_fill(const Tensor<T>& x, const Tensor<bool>& mask, Scalar<T> va
 template <std::floating_point T>
 Tensor<bool> isfinite(const Tensor<T>& x) {
   Tensor<bool> y = empty<bool>(x.shape(), x.order());
-  for_each_value(
-      "isfinite", [](T v) { return is_finite(v); }, y, x);
+  const auto test = [](T v) { return is_finite(v); };
+  for_each_value("isfinite", test, y, x);
   return y;
 }
 

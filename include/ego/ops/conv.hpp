@@ -37,9 +37,10 @@ inline kernels::Conv describe_conv(const char* op, Index dims, const Shape& x, c
   }
   if (g.causal && g.padding.width != 0) fail(op, "a causal convolution sets its own padding");
   kernels::Conv s{x[0], x[1], weight[0], g.groups, {}, {}, dims == 1 ? 1 : max_pool.height, max_pool.width};
-  if (dims == 2)
+  if (dims == 2) {
     s.height = slide(op, x, {x[2], 0, weight[2], g.stride.height, g.dilation.height, g.padding.height},
                      g.padding.height);
+  }
   const Index before = g.causal ? (weight[-1] - 1) * g.dilation.width : g.padding.width;
   s.width = slide(op, x, {x[-1], 0, weight[-1], g.stride.width, g.dilation.width, before}, g.padding.width);
   if (s.pool_height < 1 || s.pool_width < 1 || s.pool_height > s.height.out || s.pool_width > s.width.out) {
@@ -66,8 +67,9 @@ Tensor<T> convolve(const char* op, const kernels::Conv& s, const Tensor<T>& x, c
   if (s.taps() == 1 && s.groups == 1 && !s.pooled() && shape.without(1) == x.shape().without(1) &&
       s.height.pad + s.width.pad == 0) {
     Fused<T> by_pixel = fused;  // a linear layer over the channels
-    if (fused.add.defined())
+    if (fused.add.defined()) {
       by_pixel.add = permute(fused.add.shape() == shape ? fused.add : expand(fused.add, shape), order);
+    }
     return permute(affine(op, permute(x, order), weight, by_pixel, scale), inverse_order(order));
   }
 
@@ -89,27 +91,31 @@ Tensor<T> convolve(const char* op, const kernels::Conv& s, const Tensor<T>& x, c
   });
   forward.weight = packed.data();
   kernels::conv_forward(s, forward);
-
   if (!records) return result.y;
-  record(op, result.y, {x, weight.values(), fused.bias, fused.add},
-         [s, order, winners, start = result.backward(), input = saved_for(weight.values(), x),
-          saved_weight = saved_for(x, weight.values()), x_shape = x.shape(),
-          weight_shape = weight.shape()](const Tensor<T>& dy, Grads<T>& grads) {
-           const Tensor<T> dz = start(dy, grads), values = raw::contiguous(saved_weight.get());
-           if (!grads.wanted(0) && !grads.wanted(1)) return;
-           Tensor<T> dx = grads.wanted(0) ? raw::dense(grads.take(0), order) : Tensor<T>(), dweight;
-           const bool adds = dx.defined();
-           if (grads.wanted(0) && !(adds && dx.is_exclusive()))
-             dx = adds ? raw::clone(dx, order) : empty<T>(x_shape, order);
-           if (grads.wanted(1)) dweight = empty<T>(weight_shape);
-           kernels::conv_backward(
-               s, kernels::ConvBackward<T>{
-                      grads.wanted(1) ? images_of(input.get()) : kernels::Images<const T>{},
-                      raw::data_or_null(values), raw::data_or_null(winners), dz.data(),
-                      raw::mutable_data_or_null(dx), raw::mutable_data_or_null(dweight), adds});
-           grads.add(0, std::move(dx));
-           grads.add(1, std::move(dweight));
-         });
+
+  const Saved<T> input = saved_for(weight.values(), x), saved_weight = saved_for(x, weight.values());
+  const Shape x_shape = x.shape(), weight_shape = weight.shape();
+  auto backward = [=, start = result.backward()](const Tensor<T>& dy, Grads<T>& grads) {
+    const Tensor<T> dz = start(dy, grads), values = raw::contiguous(saved_weight.get());
+    if (!grads.wanted(0) && !grads.wanted(1)) return;
+    const auto images = grads.wanted(1) ? images_of(input.get()) : kernels::Images<const T>{};
+    Tensor<T> dx = grads.wanted(0) ? raw::dense(grads.take(0), order) : Tensor<T>();
+    const bool adds = dx.defined();
+    if (adds && !dx.is_exclusive()) dx = raw::clone(dx, order);
+    if (!adds && grads.wanted(0)) dx = empty<T>(x_shape, order);
+    Tensor<T> dweight = grads.wanted(1) ? empty<T>(weight_shape) : Tensor<T>();
+    const kernels::ConvBackward<T> arrays{.x = images,
+                                          .weight = raw::data_or_null(values),
+                                          .winners = raw::data_or_null(winners),
+                                          .dz = dz.data(),
+                                          .dx = raw::mutable_data_or_null(dx),
+                                          .dweight = raw::mutable_data_or_null(dweight),
+                                          .adds_to_dx = adds};
+    kernels::conv_backward(s, arrays);
+    grads.add(0, std::move(dx));
+    grads.add(1, std::move(dweight));
+  };
+  record(op, result.y, {x, weight.values(), fused.bias, fused.add}, std::move(backward));
   return result.y;
 }
 
@@ -119,17 +125,15 @@ Tensor<T> conv(const char* op, Index dims, const Tensor<T>& x, const Weight<T>& 
                const ConvGeometry& geometry, const ConvFused<T>& f) {
   const kernels::Conv s = describe_conv(op, dims, x.shape(), weight.shape(), geometry, f.max_pool);
   if (s.pooled() && f.add.defined()) {
-    return ego::apply(
-        f.act, conv(op, dims, x, weight, geometry, {.bias = f.bias, .norm = f.norm, .max_pool = f.max_pool}) +
-                   f.add);
+    const ConvFused<T> up_to_pool{.bias = f.bias, .norm = f.norm, .max_pool = f.max_pool};
+    return ego::apply(f.act, conv(op, dims, x, weight, geometry, up_to_pool) + f.add);
   }
   if (f.norm == nullptr) return convolve<T>(op, s, x, weight, {f.bias, f.act, f.add}, nullptr);
 
   if (f.norm->training || needs_grad(x, weight.values(), f.bias, f.add, f.norm->weight, f.norm->bias)) {
     const Tensor<T> y = conv(op, dims, x, weight, geometry, {.bias = f.bias});
-    if (s.pooled())
-      return ego::apply(f.act,
-                        pool(dims == 1 ? "max_pool1d" : "max_pool2d", batch_norm(y, *f.norm), s.pooling()));
+    const char* pool_op = dims == 1 ? "max_pool1d" : "max_pool2d";
+    if (s.pooled()) return ego::apply(f.act, pool(pool_op, batch_norm(y, *f.norm), s.pooling()));
     return batch_norm(y, *f.norm, f.act,
                       f.add.defined() && f.add.shape() != y.shape() ? expand(f.add, y.shape()) : f.add);
   }

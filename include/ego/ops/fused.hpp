@@ -18,8 +18,9 @@ namespace detail {
 
 /// Throws unless `values` is undefined or has one value for each of `count` channels.
 inline void check_per_channel(const char* op, const char* role, const AnyTensor& values, Index count) {
-  if (values.defined() && values.shape() != Shape{count})
+  if (values.defined() && values.shape() != Shape{count}) {
     fail<ShapeError>(op, role, " ", values.shape(), " must have shape [", count, "]");
+  }
 }
 
 /// The result of a fused op, and the kernel's view of its epilogue. The result is dense, and its last
@@ -46,11 +47,9 @@ class FusedResult {
   /// The first step of the op's backward. It takes dy, gives the gradients of the bias and of `add`,
   /// which are inputs 2 and 3, and returns that of the product, laid out like the result.
   auto backward() const {
-    const Tensor<T> needed = act_ == Activation::identity ? Tensor<T>()
-                             : before_act_.defined()      ? before_act_
-                                                          : y;
-    return [act = act_, saved = Saved(needed), order = order_, add_shape = add_shape_](const Tensor<T>& dy,
-                                                                                       Grads<T>& grads) {
+    const Tensor<T>& needed = before_act_.defined() ? before_act_ : y;
+    const Saved<T> saved(act_ == Activation::identity ? Tensor<T>() : needed);
+    return [saved, act = act_, order = order_, add_shape = add_shape_](const Tensor<T>& dy, Grads<T>& grads) {
       const Tensor<T> dz =
           raw::dense(act == Activation::identity ? dy : unary_backward(act, dy, saved.get()), order);
       if (grads.wanted(2)) {

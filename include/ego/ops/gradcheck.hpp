@@ -29,8 +29,9 @@ double gradcheck(const F& f, std::vector<Tensor<double>> inputs, double step = 1
     const std::vector<double> analytic = to_vector(input.grad().defined() ? input.grad() : zeros_like(input));
     for (Index i = 0; i < input.numel(); ++i) {
       Dims position = input.shape();
-      for (Index axis = input.rank() - 1, rest = i; axis >= 0; rest /= input.dim(axis--))
+      for (Index axis = input.rank() - 1, rest = i; axis >= 0; rest /= input.dim(axis--)) {
         position[axis] = rest % input.dim(axis);
+      }
       const double value = input.at(position);
       const auto moved = [&](double by) {
         input.set(position, value + by);

@@ -27,8 +27,9 @@ struct GumbelOptions {
 /// dlogits = p * (dy - sum(dy * p)) / temperature.
 template <std::floating_point T>
 Tensor<T> gumbel_softmax(const Tensor<T>& logits, const Tensor<T>& noise, GumbelOptions options = {}) {
-  if (!is_finite(options.temperature) || options.temperature <= 0)
+  if (!is_finite(options.temperature) || options.temperature <= 0) {
     fail("gumbel_softmax", "the temperature must be above 0, not ", options.temperature);
+  }
   if (logits.rank() == 0 || logits.dim(-1) == 0 || noise.shape() != logits.shape()) {
     fail<ShapeError>("gumbel_softmax", "logits ", logits.shape(), " need a last axis of choices, and noise ",
                      noise.shape(), " of their shape");

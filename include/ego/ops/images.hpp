@@ -27,9 +27,10 @@ Tensor<T> channels_last(const Tensor<T>& x) {
 namespace detail {
 
 inline void check_images(const char* op, const Shape& x, Index dims) {
-  if (x.rank() != dims + 2)
+  if (x.rank() != dims + 2) {
     fail<ShapeError>(op, "x ", x, " must be ",
                      dims == 1 ? "[batch, channels, length]" : "[batch, channels, height, width]");
+  }
 }
 
 /// Completes a window, which has all but its output size, given the zeros after the input.
@@ -39,9 +40,10 @@ inline kernels::Window slide(const char* op, const Shape& x, kernels::Window w, 
                      " must be positive, and padding ", w.pad, " not negative");
   }
   const Index room = w.size + pad_after - 1 - w.at(0, w.kernel - 1);
-  if (room < 0 || w.size == 0)
+  if (room < 0 || w.size == 0) {
     fail<ShapeError>(op, "x ", x, " with padding ", w.pad, " is smaller than a kernel of ", w.kernel,
                      " at dilation ", w.dilation);
+  }
   w.out = room / w.stride + 1;
   return w;
 }

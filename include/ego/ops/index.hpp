@@ -59,19 +59,22 @@ void each_gathered(const AnyTensor& x, Index axis, const Tensor<Index>& position
   const Index cols = walk.shape[-1], along = x.stride(axis), *position = positions.data();
   for (Index row = 0; row < positions.numel() / cols; ++row) {
     Index base = walk.offset(0, row), i = walk.offset(1, row);
-    for (Index j = 0; j < cols; ++j, base += walk.strides[0][-1], i += walk.strides[1][-1])
+    for (Index j = 0; j < cols; ++j, base += walk.strides[0][-1], i += walk.strides[1][-1]) {
       visit(i, base + position[i] * along);
+    }
   }
 }
 
 inline Tensor<Index> checked_gather(const char* op, const Shape& shape, Index axis,
                                     const Tensor<Index>& positions) {
   bool fits = positions.rank() == shape.rank();
-  for (Index other = 0; fits && other < shape.rank(); ++other)
+  for (Index other = 0; fits && other < shape.rank(); ++other) {
     fits = other == axis || positions.dim(other) <= shape[other];
-  if (!fits)
+  }
+  if (!fits) {
     fail<ShapeError>(op, "index ", positions.shape(), " must fit inside x ", shape, " on every axis but ",
                      axis);
+  }
   return checked_positions(op, positions, shape, axis);
 }
 
@@ -88,8 +91,9 @@ void add_gathered(const Tensor<T>& target, Index axis, const Tensor<Index>& posi
 /// Entries `positions` [n] of one axis, for a tensor of any type. It keeps the stride order.
 inline AnyTensor index_select(const AnyTensor& x, Index axis, const Tensor<Index>& positions) {
   axis = checked_axis("index_select", axis, x.shape());
-  if (positions.rank() != 1)
+  if (positions.rank() != 1) {
     fail<ShapeError>("index_select", "index ", positions.shape(), " must have one axis");
+  }
   const AnyTensor source = x.is_dense() ? x : raw::contiguous(x);
   AnyTensor y = AnyTensor::allocate(x.dtype(), x.shape().with(axis, positions.numel()), source.order());
   const OpScope scope("index_select", {.bytes = 2 * y.bytes()});
@@ -170,8 +174,9 @@ template <class T>
 Tensor<T> scatter(const char* op, bool adds, const Tensor<T>& x, Index axis, const Tensor<Index>& positions,
                   const Tensor<T>& source) {
   axis = checked_axis(op, axis, x.shape());
-  if (source.shape() != positions.shape())
+  if (source.shape() != positions.shape()) {
     fail<ShapeError>(op, "source ", source.shape(), " must have the shape of index ", positions.shape());
+  }
   const Tensor<Index> checked = checked_gather(op, x.shape(), axis, positions);
   const OpScope scope(op, {.bytes = 2 * x.bytes() + source.bytes() + positions.bytes()});
   const Tensor<T> y = raw::clone(x, x.order()), values = raw::contiguous(source);
@@ -181,8 +186,9 @@ Tensor<T> scatter(const char* op, bool adds, const Tensor<T>& x, Index axis, con
   if (needs_grad(x, source)) {
     record(op, y, {x, source}, [=, saved = Saved(checked)](const Tensor<T>& dy, Grads<T>& grads) {
       if (grads.wanted(1)) grads.add(1, gather(dy, axis, saved.get()));
-      if (grads.wanted(0))
+      if (grads.wanted(0)) {
         grads.add(0, adds ? dy : scatter(op, false, dy, axis, saved.get(), zeros<T>(saved.get().shape())));
+      }
     });
   }
   return y;

@@ -29,13 +29,15 @@ Tensor<T> cat(std::span<const Tensor<T>> parts, Index axis = 0) {
   }
   const Tensor<T> y = empty<T>(first.with(axis, ends.back()), largest->order());
   const OpScope scope("cat", {.bytes = 2 * y.bytes()});
-  for (std::size_t i = 0; i < parts.size(); ++i)
+  for (std::size_t i = 0; i < parts.size(); ++i) {
     raw::copy(slice(y, axis, ends[i] - parts[i].dim(axis), ends[i]), parts[i]);
+  }
   if constexpr (std::is_floating_point_v<T>) {
     if (!differentiable) return y;
     record("cat", y, parts, [axis, ends = std::move(ends)](const Tensor<T>& dy, Grads<T>& grads) {
-      for (Index i = 0; i < std::ssize(ends); ++i)
+      for (Index i = 0; i < std::ssize(ends); ++i) {
         grads.add(i, slice(dy, axis, i == 0 ? 0 : ends[i - 1], ends[i]));
+      }
     });
   }
   return y;
@@ -46,8 +48,9 @@ template <class T>
 Tensor<T> stack(std::span<const Tensor<T>> parts, Index axis = 0) {
   pool::Vector<Tensor<T>> raised;
   for (const Tensor<T>& part : parts) {
-    if (part.shape() != parts[0].shape())
+    if (part.shape() != parts[0].shape()) {
       fail<ShapeError>("stack", "shapes ", parts[0].shape(), " and ", part.shape(), " must be equal");
+    }
     raised.push_back(unsqueeze(part, axis));
   }
   return cat<T>(raised, axis);
@@ -69,8 +72,9 @@ EGO_LIST_FORMS(stack)
 /// x tiled `counts[axis]` times along each axis.
 template <class T>
 Tensor<T> repeat(Tensor<T> x, const Dims& counts) {
-  if (counts.rank() != x.rank())
+  if (counts.rank() != x.rank()) {
     fail<ShapeError>("repeat", "counts ", counts, " must have an entry for each axis of x ", x.shape());
+  }
   checked_numel("repeat", counts);
   for (Index axis = 0; axis < counts.rank(); ++axis) {
     if (counts[axis] == 1) continue;

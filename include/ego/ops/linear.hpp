@@ -39,8 +39,8 @@ Tensor<T> packed_for_linear(const Weight<T>& weight) {
 template <class T>
 Tensor<T> affine(const char* op, const Tensor<T>& x, const Weight<T>& weight, const Fused<T>& fused,
                  const T* scale = nullptr) {
-  const Index outputs = weight.dim(0), inputs = weight.dim(1),
-              rows = x.shape().slice(0, x.rank() - 1).numel();
+  const Index outputs = weight.dim(0), inputs = weight.dim(1);
+  const Index rows = x.shape().slice(0, x.rank() - 1).numel();
   const bool records = needs_grad(x, weight.values(), fused.bias, fused.add);
   FusedResult<T> result(op, x.shape().with(-1, outputs), all_axes(x.rank()), fused, records);
   const OpScope scope(op, {rows * inputs * outputs,
@@ -49,53 +49,43 @@ Tensor<T> affine(const char* op, const Tensor<T>& x, const Weight<T>& weight, co
   const Tensor<T> a = as_rows(x, rows, inputs);
   const Tensor<T> packed = packed_for_linear(weight);
   result.epilogue.scale = scale;
-  kernels::gemm<T>({rows,
-                    outputs,
-                    inputs,
-                    matrix_of(a),
-                    {},
-                    {result.y.mutable_data(), outputs},
-                    result.epilogue,
-                    packed.data()});
-
+  const kernels::Matrix<T> c{result.y.mutable_data(), outputs};
+  kernels::gemm<T>({rows, outputs, inputs, matrix_of(a), {}, c, result.epilogue, packed.data()});
   if (!records) return result.y;
-  record(op, result.y, {x, weight.values(), fused.bias, fused.add},
-         [=, start = result.backward(), input = saved_for(weight.values(), a),
-          saved_weight = saved_for(x, weight.values()), x_shape = x.shape(),
-          weight_shape = weight.shape()](const Tensor<T>& dy, Grads<T>& grads) {
-           const Tensor<T> dz = start(dy, grads);
-           const kernels::Matrix<const T> dz_rows{dz.data(), outputs};
-           if (grads.wanted(0)) {  // dx = dz w, on top of what x has from elsewhere
-             const Tensor<T> pending = raw::contiguous(grads.take(0));
-             Tensor<T> dx = pending.defined() ? raw::recycled(pending) : empty<T>(x_shape);
-             kernels::gemm<T>({rows,
-                               inputs,
-                               outputs,
-                               dz_rows,
-                               matrix_of(as_rows(saved_weight.get(), outputs, inputs)),
-                               {dx.mutable_data(), inputs},
-                               {.add = {raw::data_or_null(pending), inputs}}});
-             grads.add(0, std::move(dx));
-           }
-           if (grads.wanted(1)) {  // dw = dz' x
-             Tensor<T> dweight = empty<T>(weight_shape);
-             kernels::gemm<T>({outputs,
-                               inputs,
-                               rows,
-                               dz_rows.transposed(),
-                               matrix_of(input.get()),
-                               {dweight.mutable_data(), inputs}});
-             grads.add(1, std::move(dweight));
-           }
-         });
+
+  const Saved<T> input = saved_for(weight.values(), a), saved_weight = saved_for(x, weight.values());
+  const Shape x_shape = x.shape(), weight_shape = weight.shape();
+  auto backward = [=, start = result.backward()](const Tensor<T>& dy, Grads<T>& grads) {
+    const Tensor<T> dz = start(dy, grads);
+    const kernels::Matrix<const T> dz_rows{dz.data(), outputs};
+    if (grads.wanted(0)) {  // dx = dz w, on top of what x has from elsewhere
+      const Tensor<T> w = as_rows(saved_weight.get(), outputs, inputs);
+      const Tensor<T> pending = raw::contiguous(grads.take(0));
+      Tensor<T> dx = pending.defined() ? raw::recycled(pending) : empty<T>(x_shape);
+      const kernels::Epilogue<T> on_top{.add = {raw::data_or_null(pending), inputs}};
+      kernels::gemm<T>({rows, inputs, outputs, dz_rows, matrix_of(w), {dx.mutable_data(), inputs}, on_top});
+      grads.add(0, std::move(dx));
+    }
+    if (grads.wanted(1)) {  // dw = dz' x
+      Tensor<T> dweight = empty<T>(weight_shape);
+      const kernels::Matrix<T> dw{dweight.mutable_data(), inputs};
+      kernels::gemm<T>({outputs, inputs, rows, dz_rows.transposed(), matrix_of(input.get()), dw});
+      grads.add(1, std::move(dweight));
+    }
+  };
+  record(op, result.y, {x, weight.values(), fused.bias, fused.add}, std::move(backward));
   return result.y;
 }
 
 /// a [..., m, k] times b [..., k, n], whose leading axes broadcast.
 template <class T>
 Tensor<T> batched_product(const Tensor<T>& a, const Tensor<T>& b) {
-  const Shape batch =
-      broadcast_shapes("matmul", a.shape().slice(0, a.rank() - 2), b.shape().slice(0, b.rank() - 2));
+  const Shape a_batch = a.shape().slice(0, a.rank() - 2), b_batch = b.shape().slice(0, b.rank() - 2);
+  for (Index axis = -1; axis >= -std::min(a_batch.rank(), b_batch.rank()); --axis) {
+    if (a_batch[axis] == b_batch[axis] || a_batch[axis] == 1 || b_batch[axis] == 1) continue;
+    fail<ShapeError>("matmul", "the leading axes of a ", a.shape(), " and b ", b.shape(), " must broadcast");
+  }
+  const Shape batch = broadcast_shapes("matmul", a_batch, b_batch);
   const Index m = a.dim(-2), k = a.dim(-1), n = b.dim(-1);
   const Tensor<T> y = empty<T>(batch + Dims{m, n});
   const OpScope scope("matmul", {y.numel() * k, a.bytes() + b.bytes() + y.bytes()});
@@ -110,18 +100,17 @@ Tensor<T> batched_product(const Tensor<T>& a, const Tensor<T>& b) {
   // A few large products each use all threads; many small ones take a thread each.
   const Index cost = batch.numel() >= 4 * Index{thread_count()} ? kernels::gemm_cost(m * n * k) + 256 : 0;
   parallel_for(batch.numel(), cost, [&](Range items) {
-    for (Index i = items.begin; i < items.end; ++i)
+    for (Index i = items.begin; i < items.end; ++i) {
       kernels::gemm<T>({m, n, k, item(a, i), item(b, i), {out + i * m * n, n}});
+    }
   });
   if (needs_grad(a, b)) {
-    record("matmul", y, {a, b},
-           [left = saved_for(b, a), right = saved_for(a, b), shapes = std::array{a.shape(), b.shape()}](
-               const Tensor<T>& dy, Grads<T>& grads) {
-             if (grads.wanted(0))
-               grads.add(0, raw::sum_to(batched_product(dy, transpose(right.get())), shapes[0]));
-             if (grads.wanted(1))
-               grads.add(1, raw::sum_to(batched_product(transpose(left.get()), dy), shapes[1]));
-           });
+    const Saved<T> left = saved_for(b, a), right = saved_for(a, b);
+    const std::array shapes{a.shape(), b.shape()};
+    record("matmul", y, {a, b}, [left, right, shapes](const Tensor<T>& dy, Grads<T>& grads) {
+      if (grads.wanted(0)) grads.add(0, raw::sum_to(batched_product(dy, transpose(right.get())), shapes[0]));
+      if (grads.wanted(1)) grads.add(1, raw::sum_to(batched_product(transpose(left.get()), dy), shapes[1]));
+    });
   }
   return y;
 }

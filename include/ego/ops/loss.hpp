@@ -22,8 +22,9 @@ struct Counted {
 
   Counted(const char* op, const Shape& x, const Shape& target, const Tensor<bool>& ignore) : ignored(ignore) {
     if (x != target) fail<ShapeError>(op, "x ", x, " and the target ", target, " must have the same shape");
-    if (ignore.defined())
+    if (ignore.defined()) {
       ignored = ignore.view(x, broadcast_strides(op, ignore.shape(), ignore.strides(), x));
+    }
     share = 1 / static_cast<T>(std::max<Index>(x.numel() - (ignore.defined() ? count_true(ignored) : 0), 1));
   }
 
@@ -78,9 +79,10 @@ Tensor<T> binary_cross_entropy(const Tensor<T>& logits, const Tensor<T>& target,
   const Tensor<T> x = logits.detach(), t = target.detach();
   Tensor<T> y = counted.mean(kOp, kernels::Reduction::sum, counted.kept(softplus(x) - x * t));
   if (needs_grad(logits)) {
-    record(kOp, y, {logits},
-           [slope = counted.kept(sigmoid(x) - t), share = counted.share](
-               const Tensor<T>& dy, Grads<T>& grads) { grads.add(0, slope * (dy * share)); });
+    const Tensor<T> slope = counted.kept(sigmoid(x) - t);
+    record(kOp, y, {logits}, [slope, share = counted.share](const Tensor<T>& dy, Grads<T>& grads) {
+      grads.add(0, slope * (dy * share));
+    });
   }
   return y;
 }
@@ -98,49 +100,51 @@ Tensor<T> cross_entropy(const Tensor<T>& logits, const Tensor<Index>& labels,
     fail<ShapeError>("cross_entropy", "labels ", labels.shape(), " must have the shape of logits ",
                      logits.shape(), " without its last axis");
   }
-  if (!(options.smoothing >= 0 && options.smoothing <= 1))
+  if (!(options.smoothing >= 0 && options.smoothing <= 1)) {
     fail("cross_entropy", "smoothing must be from 0 to 1, not ", options.smoothing);
+  }
   const OpScope scope("cross_entropy", {.bytes = logits.bytes() + labels.bytes()});
   const Index classes = logits.dim(-1), rows = labels.numel();
   const Tensor<Index> targets = raw::clone(labels, all_axes(labels.rank()));
   const Tensor<T> log_p = raw::softmax({.log = true}, logits).view({rows, classes}, {classes, 1});
   const Tensor<T> row_sums = options.smoothing > 0 ? raw::sum_to(log_p, {rows, 1}) : Tensor<T>();
-  const double on = 1 - options.smoothing,
-               spread = options.smoothing / static_cast<double>(std::max<Index>(classes, 1));
+  const double on = 1 - options.smoothing;
+  const double spread = options.smoothing / static_cast<double>(std::max<Index>(classes, 1));
 
   double total = 0, count = 0;
   for (Index i = 0; i < rows; ++i) {
     const Index label = targets.data()[i];
     if (label == options.ignore) continue;
-    if (label < 0 || label >= classes)
+    if (label < 0 || label >= classes) {
       fail("cross_entropy", "label ", label, " is not one of the ", classes, " classes");
+    }
     total -= on * log_p.data()[i * classes + label] + (row_sums.defined() ? spread * row_sums.data()[i] : 0);
     ++count;
   }
   count = std::max(count, 1.0);
 
+  auto backward = [=, shape = logits.shape()](const Tensor<T>& dy, Grads<T>& grads) {
+    // dx = (p - target) / count, written over log p row by row.
+    const T scale = dy.item() / static_cast<T>(count), floor = static_cast<T>(spread);
+    raw::for_rows(log_p, [&, dx = log_p.mutable_data()](kernels::Extent e, Index at) {
+      const auto& kernel = kernels::elementwise<T>();
+      for (Index i = at / classes; i < at / classes + e.rows; ++i) {
+        const kernels::Matrix<T> row{dx + i * classes};
+        const Index label = targets.data()[i];
+        if (label == options.ignore) {
+          std::fill_n(row.data, classes, T{0});
+          continue;
+        }
+        kernel.unary(Unary::exp, {1, classes}, row, row);
+        row.data[label] -= static_cast<T>(on);
+        if (floor > 0) kernel.binary(kernels::Binary::subtract, {1, classes}, row, row, {&floor, 0, 0});
+        kernel.binary(kernels::Binary::multiply, {1, classes}, row, row, {&scale, 0, 0});
+      }
+    });
+    grads.add(0, log_p.view(shape, dense_strides(shape)));
+  };
   const Tensor<T> y = raw::scalar(static_cast<T>(total / count));
-  return detail::recorded(
-      "cross_entropy", y, logits, [=, shape = logits.shape()](const Tensor<T>& dy, Grads<T>& grads) {
-        // dx = (p - target) / count, written over log p row by row.
-        const T scale = dy.item() / static_cast<T>(count), floor = static_cast<T>(spread);
-        raw::for_rows(log_p, [&, dx = log_p.mutable_data()](kernels::Extent e, Index at) {
-          const auto& kernel = kernels::elementwise<T>();
-          for (Index i = at / classes; i < at / classes + e.rows; ++i) {
-            const kernels::Matrix<T> row{dx + i * classes};
-            const Index label = targets.data()[i];
-            if (label == options.ignore) {
-              std::fill_n(row.data, classes, T{0});
-              continue;
-            }
-            kernel.unary(Unary::exp, {1, classes}, row, row);
-            row.data[label] -= static_cast<T>(on);
-            if (floor > 0) kernel.binary(kernels::Binary::subtract, {1, classes}, row, row, {&floor, 0, 0});
-            kernel.binary(kernels::Binary::multiply, {1, classes}, row, row, {&scale, 0, 0});
-          }
-        });
-        grads.add(0, log_p.view(shape, dense_strides(shape)));
-      });
+  return detail::recorded("cross_entropy", y, logits, std::move(backward));
 }
 
 /// Knowledge distillation (Eq. 4): KL(teacher || student) between both softened by the temperature, times
@@ -151,15 +155,15 @@ Tensor<T> kd_loss(const Tensor<T>& student, const Tensor<T>& teacher, double tem
     fail<ShapeError>("kd_loss", "the student's logits ", student.shape(), " and the teacher's ",
                      teacher.shape(), " must be [..., classes] alike");
   }
-  if (!is_finite(temperature) || temperature <= 0)
+  if (!is_finite(temperature) || temperature <= 0) {
     fail("kd_loss", "the temperature must be above 0, not ", temperature);
+  }
   const OpScope scope("kd_loss", {.bytes = 2 * student.bytes()});
   const kernels::Softmax softened{1 / temperature, true};
-  const Tensor<T> log_q = raw::softmax(softened, student), log_p = raw::softmax(softened, teacher),
-                  p = exp(log_p);
-  const auto scale =
-      static_cast<T>(temperature / static_cast<double>(std::max<Index>(
-                                       student.shape().without(student.rank() - 1).numel(), 1)));
+  const Tensor<T> log_q = raw::softmax(softened, student), log_p = raw::softmax(softened, teacher);
+  const Tensor<T> p = exp(log_p);
+  const Index rows = std::max<Index>(student.shape().without(student.rank() - 1).numel(), 1);
+  const auto scale = static_cast<T>(temperature / static_cast<double>(rows));
   const Tensor<T> y =
       sum(masked_fill(p * (log_p - log_q), p == 0, 0)) * (scale * static_cast<T>(temperature));
   return detail::recorded("kd_loss", y, student, [=](const Tensor<T>& dy, Grads<T>& grads) {
@@ -185,15 +189,16 @@ Tensor<T> efficiency_penalty(const Tensor<T>& gates, const Tensor<bool>& correct
   const Tensor<T> usage = mean(gates.detach(), 1, true);
   double total = gamma * static_cast<double>(batch - count_true(correct));
   const Tensor<T> slope = generate<T>(usage.shape(), [&](Index i) {
-    const double used = usage.at({i / choices, 0, i % choices}),
-                 price = correct.at({i / choices}) ? lambda.at({i % choices}) : 0;
+    const double used = usage.at({i / choices, 0, i % choices});
+    const double price = correct.at({i / choices}) ? lambda.at({i % choices}) : 0;
     total += price * used * used;
     return 2 * price * used * share / static_cast<double>(gates.dim(1));
   });
-  return detail::recorded("efficiency_penalty", raw::scalar(static_cast<T>(total * share)), gates,
-                          [slope, shape = gates.shape()](const Tensor<T>& dy, Grads<T>& grads) {
-                            grads.add(0, expand(slope * dy, shape));
-                          });
+  const Tensor<T> y = raw::scalar(static_cast<T>(total * share));
+  const Shape shape = gates.shape();
+  return detail::recorded("efficiency_penalty", y, gates, [=](const Tensor<T>& dy, Grads<T>& grads) {
+    grads.add(0, expand(slope * dy, shape));
+  });
 }
 
 }  // namespace ego

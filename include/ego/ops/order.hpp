@@ -21,8 +21,9 @@ Tensor<Out> map_runs(const char* op, const Tensor<T>& x, Index axis, Index lengt
   Out* out = y.mutable_data();
   const Index size = runs.dim(-1);
   parallel_for(length > 0 ? y.numel() / length : 0, 8 * size, [&](Range rows) {
-    for (Index i = rows.begin; i < rows.end; ++i)
+    for (Index i = rows.begin; i < rows.end; ++i) {
       work(std::span(out + i * length, length), std::span(runs.data() + i * size, size));
+    }
   });
   return movedim(y, -1, axis);
 }
@@ -34,17 +35,17 @@ bool ranks_below(T a, T b) {
 
 template <class T>
 Tensor<Index> arg_extreme(const char* op, const Tensor<T>& x, Index axis, bool largest) {
-  if (x.shape()[checked_axis(op, axis, x.shape())] == 0)
+  if (x.shape()[checked_axis(op, axis, x.shape())] == 0) {
     fail<ShapeError>(op, "x ", x.shape(), " is empty along axis ", axis);
-  return squeeze(map_runs<Index>(op, x, axis, 1,
-                                 [largest](std::span<Index> out, std::span<const T> in) {
-                                   T best = in[0];
-                                   out[0] = 0;
-                                   for (Index i = 1; i < std::ssize(in) && !std::isnan(best); ++i) {
-                                     if (!(largest ? in[i] <= best : in[i] >= best)) best = in[i], out[0] = i;
-                                   }
-                                 }),
-                 axis);
+  }
+  const auto find = [largest](std::span<Index> out, std::span<const T> in) {
+    T best = in[0];
+    out[0] = 0;
+    for (Index i = 1; i < std::ssize(in) && !std::isnan(best); ++i) {
+      if (!(largest ? in[i] <= best : in[i] >= best)) best = in[i], out[0] = i;
+    }
+  };
+  return squeeze(map_runs<Index>(op, x, axis, 1, find), axis);
 }
 
 }  // namespace detail
@@ -69,25 +70,26 @@ struct Ranked {
 /// The k largest, or smallest, values along an axis, best first.
 template <class T>
 Ranked<T> topk(const Tensor<T>& x, Index k, Index axis = -1, bool largest = true) {
-  if (k < 0 || k > x.shape()[checked_axis("topk", axis, x.shape())])
+  if (k < 0 || k > x.shape()[checked_axis("topk", axis, x.shape())]) {
     fail<ShapeError>("topk", "axis ", axis, " of x ", x.shape(), " does not have ", k, " entries");
-  const Tensor<Index> indices =
-      detail::map_runs<Index>("topk", x, axis, k, [largest](std::span<Index> best, std::span<const T> in) {
-        const auto better = [&](Index a, Index b) {
-          const T p = in[largest ? b : a], q = in[largest ? a : b];
-          return detail::ranks_below(p, q) || (a < b && !detail::ranks_below(q, p));
-        };
-        // A heap of the best so far, with the worst of them on top.
-        std::iota(best.begin(), best.end(), 0);
-        if (best.size() < in.size()) std::make_heap(best.begin(), best.end(), better);
-        for (Index i = std::ssize(best); i < std::ssize(in); ++i) {
-          if (!better(i, best[0])) continue;
-          std::pop_heap(best.begin(), best.end(), better);
-          best.back() = i;
-          std::push_heap(best.begin(), best.end(), better);
-        }
-        std::sort(best.begin(), best.end(), better);
-      });
+  }
+  const auto rank = [largest](std::span<Index> best, std::span<const T> in) {
+    const auto better = [&](Index a, Index b) {
+      const T p = in[largest ? b : a], q = in[largest ? a : b];
+      return detail::ranks_below(p, q) || (a < b && !detail::ranks_below(q, p));
+    };
+    // A heap of the best so far, with the worst of them on top.
+    std::iota(best.begin(), best.end(), 0);
+    if (best.size() < in.size()) std::make_heap(best.begin(), best.end(), better);
+    for (Index i = std::ssize(best); i < std::ssize(in); ++i) {
+      if (!better(i, best[0])) continue;
+      std::pop_heap(best.begin(), best.end(), better);
+      best.back() = i;
+      std::push_heap(best.begin(), best.end(), better);
+    }
+    std::sort(best.begin(), best.end(), better);
+  };
+  const Tensor<Index> indices = detail::map_runs<Index>("topk", x, axis, k, rank);
   return {gather(x, axis, indices), indices};
 }
 
@@ -100,12 +102,13 @@ Ranked<T> sort(const Tensor<T>& x, Index axis = -1, bool descending = false) {
 template <class T>
 Tensor<T> cumsum(const Tensor<T>& x, Index axis = -1, bool from_end = false) {
   const Index size = x.shape()[checked_axis("cumsum", axis, x.shape())];
-  const Tensor<T> y =
-      detail::map_runs<T>("cumsum", x, axis, size, [=](std::span<T> out, std::span<const T> in) {
-        std::conditional_t<std::is_floating_point_v<T>, double, T> total = 0;
-        for (Index step = 0, i = from_end ? size - 1 : 0; step < size; ++step, i += from_end ? -1 : 1)
-          out[i] = static_cast<T>(total += in[i]);
-      });
+  const auto add_up = [=](std::span<T> out, std::span<const T> in) {
+    std::conditional_t<std::is_floating_point_v<T>, double, T> total = 0;
+    for (Index step = 0, i = from_end ? size - 1 : 0; step < size; ++step, i += from_end ? -1 : 1) {
+      out[i] = static_cast<T>(total += in[i]);
+    }
+  };
+  const Tensor<T> y = detail::map_runs<T>("cumsum", x, axis, size, add_up);
   return detail::recorded("cumsum", y, x,
                           [=](const auto& dy, auto& grads) { grads.add(0, cumsum(dy, axis, !from_end)); });
 }

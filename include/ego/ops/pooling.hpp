@@ -21,14 +21,14 @@ Tensor<T> pool(const char* op, const Tensor<T>& x, const kernels::Pooling& p) {
   const Tensor<T> y =
       empty<T>(image_shape(x.rank() - 2, batch, p.channels, p.height.out, p.width.out), order);
   const OpScope scope(op, {.bytes = x.bytes() + y.bytes()});
-  const Tensor<T> in = raw::dense(x, order),
-                  winners = p.max && needs_grad(x) ? empty<T>({y.numel()}) : Tensor<T>();
-  parallel_for(batch, p.in_size(),
-               [&, out = y.mutable_data(), won = raw::mutable_data_or_null(winners)](Range images) {
-                 const Index at = images.begin * p.out_size();
-                 kernels::poolings<T>().forward(p, images.size(), out + at, kernels::advanced(won, at),
-                                                in.data() + images.begin * p.in_size());
-               });
+  const Tensor<T> in = raw::dense(x, order);
+  const Tensor<T> winners = p.max && needs_grad(x) ? empty<T>({y.numel()}) : Tensor<T>();
+  T* won = raw::mutable_data_or_null(winners);
+  parallel_for(batch, p.in_size(), [&, out = y.mutable_data()](Range images) {
+    const Index at = images.begin * p.out_size();
+    kernels::poolings<T>().forward(p, images.size(), out + at, kernels::advanced(won, at),
+                                   in.data() + images.begin * p.in_size());
+  });
   if (needs_grad(x)) {
     record(op, y, {x}, [p, order, winners, shape = x.shape()](const Tensor<T>& dy, Grads<T>& grads) {
       const Tensor<T> g = raw::dense(dy, order);
@@ -49,8 +49,9 @@ Tensor<T> sliding_pool(const char* op, bool max, Index dims, const Tensor<T>& x,
                        const PoolOptions& options) {
   check_images(op, x.shape(), dims);
   const auto window = [&](Index size, Index extent, Index stride, Index pad) {
-    if (2 * pad > extent)
+    if (2 * pad > extent) {
       fail<ShapeError>(op, "padding ", pad, " must be at most half of the kernel ", extent);
+    }
     return slide(op, x.shape(),
                  {.size = size, .kernel = extent, .stride = stride == 0 ? extent : stride, .pad = pad}, pad);
   };

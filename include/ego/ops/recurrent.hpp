@@ -64,17 +64,13 @@ class Recurrence {
     each_share([&](Index direction, Range rows) {
       const Extent extent{rows.size(), hidden_};
       const pool::Scratch<T> recurrent(rows.size() * wide_);
+      const Matrix product{recurrent.data(), wide_};
+      const kernels::Epilogue<T> biased{.bias = biases[direction].data()};
+      const T* weight = packed[direction].data();
       for (Index n = 0; n < steps_; ++n) {
         const kernels::CellStep<T> s = step(y, direction, rows.begin, n);
-        kernels::gemm<T>({rows.size(),
-                          wide_,
-                          hidden_,
-                          s.h_before,
-                          {},
-                          {recurrent.data(), wide_},
-                          {.bias = biases[direction].data()},
-                          packed[direction].data()});
-        kernels::cells<T>().forward(cell_, extent, s, {recurrent.data(), wide_});
+        kernels::gemm<T>({rows.size(), wide_, hidden_, s.h_before, {}, product, biased, weight});
+        kernels::cells<T>().forward(cell_, extent, s, product);
       }
       const kernels::CellStep<T> end = step(y, direction, rows.begin, steps_);
       kernels::elementwise<T>().copy(extent, state(y + cells_.numel(), 0, direction, rows.begin),
@@ -97,8 +93,8 @@ class Recurrence {
     }
     each_share([&](Index direction, Range rows) {
       const Extent extent{rows.size(), hidden_};
-      const Matrix dh = state(writable(dstate), 0, direction, rows.begin),
-                   dc = state(writable(dstate), 1, direction, rows.begin);
+      const Matrix dh = state(writable(dstate), 0, direction, rows.begin);
+      const Matrix dc = state(writable(dstate), 1, direction, rows.begin);
       for (Index n = steps_ - 1; n >= 0; --n) {
         const kernels::CellStep<T> s = step(writable(flat), direction, rows.begin, n);
         const Matrix dgates = at(writable(drecurrent[direction]), wide_, direction, rows.begin, n);
@@ -115,8 +111,9 @@ class Recurrence {
     for (Index direction = 0, input = 2; direction < directions_; ++direction, input += 3) {
       const Tensor<T> rows = flatten(drecurrent[direction], 0, 1);
       grads.add(input, gates_[direction]);
-      if (grads.wanted(input + 1))
+      if (grads.wanted(input + 1)) {
         grads.add(input + 1, matmul(transpose(rows), flatten(select(previous, 0, direction), 0, 1)));
+      }
       if (grads.wanted(input + 2)) grads.add(input + 2, raw::sum_to(rows, {wide_}));
     }
   }
@@ -182,14 +179,16 @@ Tensor<T> recurrent(Cell cell, const Tensor<T>& x,
                     std::type_identity_t<std::span<const RecurrentWeights<T>>> weights,
                     RecurrentState<T>& state) {
   const char* op = cell == Cell::lstm ? "lstm" : "gru";
-  if (weights.empty() || weights.size() > 2)
+  if (weights.empty() || weights.size() > 2) {
     fail(op, "needs weights for one or two directions, not ", weights.size());
+  }
   if (x.rank() != 3) fail<ShapeError>(op, "x ", x.shape(), " must be [batch, steps, inputs]");
   const Index hidden = weights[0].hidden.dim(-1), wide = kernels::gate_count(cell) * hidden;
   const Shape state_shape{std::ssize(weights), x.dim(0), hidden};
   for (const Tensor<T>& given : {state.h, state.c}) {
-    if (given.defined() && given.shape() != state_shape)
+    if (given.defined() && given.shape() != state_shape) {
       fail<ShapeError>(op, "the state ", given.shape(), " must be ", state_shape, " for x ", x.shape());
+    }
   }
   pool::Vector<Tensor<T>> gates, inputs{state.h, state.c};
   for (const RecurrentWeights<T>& w : weights) {

@@ -27,8 +27,9 @@ struct Reduced {
   Reduced(const char* op, const Shape& input, const Axes& axes, bool keep) : kept(input) {
     std::array<bool, kMaxRank> named{};
     for (const Index axis : axes.list.rank() > 0 ? axes.list : all_axes(input.rank())) {
-      if (std::exchange(named[checked_axis(op, axis, input)], true))
+      if (std::exchange(named[checked_axis(op, axis, input)], true)) {
         fail<ShapeError>(op, "axes ", axes.list, " name one axis of ", input, " twice");
+      }
       count *= std::exchange(kept[axis], 1);
     }
     for (Index axis = 0; axis < input.rank(); ++axis) {
@@ -56,11 +57,11 @@ Tensor<T> extreme(const char* op, kernels::Reduction r, const Tensor<T>& x, cons
   if (to.count == 0) fail<ShapeError>(op, "x ", x.shape(), " is empty along a reduced axis");
   Tensor<T> y = to.run(op, r, x);
   if (needs_grad(x)) {
-    record(
-        op, y, {x}, [kept = to.kept, input = Saved(x), out = Saved(y)](const Tensor<T>& dy, Grads<T>& grads) {
-          const Tensor<T> winners = cast<T>(input.get() == reshape(out.get(), kept));
-          grads.add(0, winners * (reshape(dy, kept) / raw::reduce(kernels::Reduction::sum, winners, kept)));
-        });
+    const Saved<T> input(x), out(y);
+    record(op, y, {x}, [kept = to.kept, input, out](const Tensor<T>& dy, Grads<T>& grads) {
+      const Tensor<T> winners = cast<T>(input.get() == reshape(out.get(), kept));
+      grads.add(0, winners * (reshape(dy, kept) / raw::reduce(kernels::Reduction::sum, winners, kept)));
+    });
   }
   return y;
 }
@@ -111,10 +112,10 @@ Tensor<T> norm(const Tensor<T>& x, const Axes& axes = {}, bool keep = false) {
   const detail::Reduced to("norm", x.shape(), axes, keep);
   Tensor<T> y = sqrt(to.run("norm", kernels::Reduction::sum_of_squares, x));
   if (needs_grad(x)) {
-    record("norm", y, {x},
-           [kept = to.kept, input = Saved(x), out = Saved(y)](const Tensor<T>& dy, Grads<T>& grads) {
-             grads.add(0, input.get() * reshape(masked_fill(dy / out.get(), out.get() == 0, 0), kept));
-           });
+    const Saved<T> input(x), out(y);
+    record("norm", y, {x}, [kept = to.kept, input, out](const Tensor<T>& dy, Grads<T>& grads) {
+      grads.add(0, input.get() * reshape(masked_fill(dy / out.get(), out.get() == 0, 0), kept));
+    });
   }
   return y;
 }

@@ -34,10 +34,11 @@ Tensor<T> pad(const Tensor<T>& x, Index axis, Index before, Index after, PadOpti
       raw::fill(filler, options.value);
       return filler;
     }
-    return index_select(x, axis, generate<Index>({count}, [&](Index i) {
-                          const Index edge = std::clamp<Index>(first + i, 0, size - 1);
-                          return options.mode == Padding::reflect ? 2 * edge - first - i : edge;
-                        }));
+    const Tensor<Index> sources = generate<Index>({count}, [&](Index i) {
+      const Index edge = std::clamp<Index>(first + i, 0, size - 1);
+      return options.mode == Padding::reflect ? 2 * edge - first - i : edge;
+    });
+    return index_select(x, axis, sources);
   };
   return cat({margin(-before, before), x, margin(size, after)}, axis);
 }

@@ -35,13 +35,13 @@ Tensor<T> apply(Unary f, const Tensor<T>& x) {
   const char* op = detail::op_name(f);
   const OpScope scope(op, {.bytes = 2 * x.bytes()});
   Tensor<T> y = empty_like(x);
-  for_each_block(
-      op, detail::cost_of(f), [f](auto... block) { kernels::elementwise<T>().unary(f, block...); }, y, x);
+  const auto visit = [f](auto... block) { kernels::elementwise<T>().unary(f, block...); };
+  for_each_block(op, detail::cost_of(f), visit, y, x);
   if (needs_grad(x)) {
-    record(op, y, {x},
-           [f, saved = Saved(derived_from_output(f) ? y : x)](const Tensor<T>& dy, Grads<T>& grads) {
-             grads.add(0, detail::unary_backward(f, dy, saved.get()));
-           });
+    const Saved<T> saved(derived_from_output(f) ? y : x);
+    record(op, y, {x}, [f, saved](const Tensor<T>& dy, Grads<T>& grads) {
+      grads.add(0, detail::unary_backward(f, dy, saved.get()));
+    });
   }
   return y;
 }
@@ -74,8 +74,8 @@ Tensor<T> map(const char* op, const Tensor<T>& x, const F& f, Slope slope) {
   if (needs_grad(x)) {
     record(op, y, {x}, [op, slope, input = Saved(x)](const Tensor<T>& dy, Grads<T>& grads) {
       Tensor<T> dx = empty_like(input.get());
-      for_each_value(
-          op, [&](T g, T v) { return g * static_cast<T>(slope(v)); }, dx, dy, input.get());
+      const auto chain = [&](T g, T v) { return g * static_cast<T>(slope(v)); };
+      for_each_value(op, chain, dx, dy, input.get());
       grads.add(0, std::move(dx));
     });
   }
@@ -84,36 +84,38 @@ Tensor<T> map(const char* op, const Tensor<T>& x, const F& f, Slope slope) {
 
 template <class T>
 Tensor<T> sin(const Tensor<T>& x) {
-  return map(
-      "sin", x, [](T v) { return std::sin(v); }, [](T v) { return std::cos(v); });
+  const auto value = [](T v) { return std::sin(v); };
+  const auto slope = [](T v) { return std::cos(v); };
+  return map("sin", x, value, slope);
 }
 
 template <class T>
 Tensor<T> cos(const Tensor<T>& x) {
-  return map(
-      "cos", x, [](T v) { return std::cos(v); }, [](T v) { return -std::sin(v); });
+  const auto value = [](T v) { return std::cos(v); };
+  const auto slope = [](T v) { return -std::sin(v); };
+  return map("cos", x, value, slope);
 }
 
 template <class T>
 Tensor<T> pow(const Tensor<T>& x, Scalar<T> p) {
   if (p == 2) return square(x);
-  return map(
-      "pow", x, [p](T v) { return std::pow(v, p); },
-      [p](T v) { return p == 0 ? 0 : p * std::pow(v, p - 1); });
+  const auto value = [p](T v) { return std::pow(v, p); };
+  const auto slope = [p](T v) { return p == 0 ? 0 : p * std::pow(v, p - 1); };
+  return map("pow", x, value, slope);
 }
 
 template <class T>
 Tensor<T> clamp(const Tensor<T>& x, Scalar<T> low, Scalar<T> high = std::numeric_limits<T>::max()) {
-  return map(
-      "clamp", x, [=](T v) { return std::min(std::max(v, low), high); },
-      [=](T v) { return v >= low && v <= high; });
+  const auto value = [=](T v) { return std::min(std::max(v, low), high); };
+  const auto slope = [=](T v) { return v >= low && v <= high; };
+  return map("clamp", x, value, slope);
 }
 
 template <class T>
 Tensor<T> leaky_relu(const Tensor<T>& x, Scalar<T> slope = 0.01F) {
   const auto factor = [slope](T v) { return v > 0 ? 1 : slope; };
-  return map(
-      "leaky_relu", x, [factor](T v) { return v * factor(v); }, factor);
+  const auto value = [factor](T v) { return v * factor(v); };
+  return map("leaky_relu", x, value, factor);
 }
 
 template <class T>

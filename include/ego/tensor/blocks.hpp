@@ -38,8 +38,9 @@ struct BlockWalk {
   /// Where operand k's `row`-th row starts, counting through all blocks.
   Index offset(std::size_t k, Index row) const {
     Index offset = 0;
-    for (Index axis = shape.rank() - 2; row > 0; row /= shape[axis--])
+    for (Index axis = shape.rank() - 2; row > 0; row /= shape[axis--]) {
       offset += row % shape[axis] * strides[k][axis];
+    }
     return offset;
   }
 

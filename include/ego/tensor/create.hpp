@@ -58,8 +58,9 @@ Tensor<T> generate(const Shape& shape, const Make& make) {
 /// A copy of `values`, in row-major order.
 template <class T = float>
 Tensor<T> tensor(const Shape& shape, std::type_identity_t<std::span<const T>> values) {
-  if (std::ssize(values) != checked_numel("tensor", shape))
+  if (std::ssize(values) != checked_numel("tensor", shape)) {
     fail<ShapeError>("tensor", values.size(), " values do not fill shape ", shape);
+  }
   return generate<T>(shape, [&](Index i) { return values[i]; });
 }
 
@@ -83,8 +84,9 @@ Tensor<T> borrow(T* data, const Shape& shape) {
 template <class T = Index>
 Tensor<T> arange(double begin, double end, double step = 1) {
   const double count = std::ceil((end - begin) / step);
-  if (!is_finite(count) || count > 0x1p56)
+  if (!is_finite(count) || count > 0x1p56) {
     fail("arange", "a step of ", step, " does not lead from ", begin, " to ", end);
+  }
   return generate<T>({static_cast<Index>(std::max(count, 0.0))},
                      [&](Index i) { return begin + step * static_cast<double>(i); });
 }
@@ -134,8 +136,8 @@ Tensor<To> cast(const Tensor<From>& x) {
     using Via = std::conditional_t<std::is_arithmetic_v<From>, From, float>;
     const OpScope scope("cast", {.bytes = x.bytes() + x.numel() * Index{sizeof(To)}});
     Tensor<To> y = empty<To>(x.shape(), x.order());
-    for_each_value(
-        "cast", [](From v) { return static_cast<To>(static_cast<Via>(v)); }, y, x);
+    const auto convert = [](From v) { return static_cast<To>(static_cast<Via>(v)); };
+    for_each_value("cast", convert, y, x);
     return y;
   }
 }
@@ -160,8 +162,9 @@ template <class T>
 void assign(const Tensor<T>& y, const Tensor<T>& x) {
   if (needs_grad(y, x)) fail("assign", "writing in place is not differentiable; do it under NoGrad");
   for (Index axis = 0; axis < y.rank(); ++axis) {
-    if (y.dim(axis) > 1 && y.stride(axis) == 0)
+    if (y.dim(axis) > 1 && y.stride(axis) == 0) {
       fail("assign", "the target ", y.shape(), " is a broadcast view");
+    }
   }
   raw::copy(y, y.shares_memory_with(x) ? raw::clone(x, x.order()) : x);
 }

@@ -17,23 +17,20 @@ template <class T>
 class Printer {
  public:
   explicit Printer(const Tensor<T>& x) : x_(x) {
-    walk(
-        {}, [](const std::string&) {},
-        [&](T v) {
-          const double size = std::abs(static_cast<double>(v));
-          if (is_finite(size)) largest_ = std::max(largest_, size);
-        });
-    walk(
-        {}, [](const std::string&) {}, [&](T v) { width_ = std::max(width_, format(v).size()); });
+    const auto skip = [](const std::string&) {};
+    walk({}, skip, [&](T v) {
+      const double size = std::abs(static_cast<double>(v));
+      if (is_finite(size)) largest_ = std::max(largest_, size);
+    });
+    walk({}, skip, [&](T v) { width_ = std::max(width_, format(v).size()); });
   }
 
   void print(std::ostream& out) const {
-    walk(
-        {}, [&](const std::string& mark) { out << mark; },
-        [&](T v) {
-          const std::string value = format(v);
-          out << std::string(width_ - value.size(), ' ') << value;
-        });
+    const auto write = [&](const std::string& mark) { out << mark; };
+    walk({}, write, [&](T v) {
+      const std::string value = format(v);
+      out << std::string(width_ - value.size(), ' ') << value;
+    });
   }
 
  private:

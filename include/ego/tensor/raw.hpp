@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <functional>
 #include <type_traits>
 
 #include "ego/kernels/elementwise.hpp"
@@ -15,8 +16,7 @@ void copy(const Tensor<T>& y, const Tensor<T>& x) {
   if constexpr (std::is_floating_point_v<T>) {
     for_each_block("copy", 1, kernels::elementwise<T>().copy, y, x);
   } else {
-    for_each_value(
-        "copy", [](T v) { return v; }, y, x);
+    for_each_value("copy", std::identity{}, y, x);
   }
 }
 

@@ -142,8 +142,9 @@ inline bool same_layout(const Shape& shape, const Strides& a, const Strides& b) 
 inline Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b) {
   Shape shape = a.rank() > b.rank() ? a : b;
   for (Index axis = -1; axis >= -std::min(a.rank(), b.rank()); --axis) {
-    if (a[axis] != b[axis] && a[axis] != 1 && b[axis] != 1)
+    if (a[axis] != b[axis] && a[axis] != 1 && b[axis] != 1) {
       fail<ShapeError>(op, "shapes ", a, " and ", b, " do not broadcast");
+    }
     shape[axis] = a[axis] == 1 ? b[axis] : a[axis];
   }
   return shape;

@@ -57,8 +57,9 @@ class Saved {
   explicit Saved(const Tensor<T>& x) : values_(x.detach()), version_(x.defined() ? x.version() : 0) {}
 
   const Tensor<T>& get() const {
-    if (values_.defined() && values_.version() != version_)
+    if (values_.defined() && values_.version() != version_) {
       throw detail::ChangedInPlace(text(values_.shape()));
+    }
     return values_;
   }
 
@@ -252,18 +253,20 @@ void Tensor<T>::zero_grad() const {
 
 template <class T>
 void Tensor<T>::backward() const {
-  if (numel() != 1)
+  if (numel() != 1) {
     fail<ShapeError>("backward", "the tensor has shape ", shape(),
                      "; reduce it to a scalar or pass its gradient");
+  }
   backward(raw::scalar<T>(1).view(shape(), dense_strides(shape())));
 }
 
 template <class T>
 void Tensor<T>::backward(const Tensor& gradient) const {
   if (!requires_grad()) fail("backward", "the tensor depends on nothing that requires a gradient");
-  if (gradient.shape() != shape())
+  if (gradient.shape() != shape()) {
     fail<ShapeError>("backward", "the gradient ", gradient.shape(), " must have the tensor's shape ",
                      shape());
+  }
   node()->accumulate(gradient.detach());
   detail::BackwardPass<T>().run(node());
 }

@@ -49,8 +49,9 @@ inline Shape resolved_shape(const Shape& from, const Shape& wanted) {
     if (known == 0) fail<ShapeError>("reshape", "the -1 in ", wanted, " could be any size");
     shape[open] = from.numel() / known;
   }
-  if (checked_numel("reshape", shape) != from.numel())
+  if (checked_numel("reshape", shape) != from.numel()) {
     fail<ShapeError>("reshape", "x ", from, " does not fit ", wanted);
+  }
   return shape;
 }
 
@@ -168,8 +169,8 @@ Tensor<T> slice(const Tensor<T>& x, Index axis, Index begin, Index end = kEnd, I
 /// `length` entries from `start`. Unlike slice(), it throws if they are not all there.
 template <class T>
 Tensor<T> narrow(const Tensor<T>& x, Index axis, Index start, Index length) {
-  const Index size = x.shape()[checked_axis("narrow", axis, x.shape())],
-              first = start < 0 ? start + size : start;
+  const Index size = x.shape()[checked_axis("narrow", axis, x.shape())];
+  const Index first = start < 0 ? start + size : start;
   if (first < 0 || length < 0 || length > size - first) {
     fail<ShapeError>("narrow", length, " entries from ", start, " do not fit axis ", axis, " of x ",
                      x.shape());
@@ -181,8 +182,9 @@ Tensor<T> narrow(const Tensor<T>& x, Index axis, Index start, Index length) {
 template <class T>
 Tensor<T> select(const Tensor<T>& x, Index axis, Index index) {
   const Index size = x.shape()[checked_axis("select", axis, x.shape())];
-  if (index < -size || index >= size)
+  if (index < -size || index >= size) {
     fail<ShapeError>("select", "index ", index, " is outside axis ", axis, " of x ", x.shape());
+  }
   return squeeze(narrow(x, axis, index, 1), axis);
 }
 
@@ -204,16 +206,18 @@ std::vector<Tensor<T>> split(const Tensor<T>& x, const std::vector<Index>& sizes
     pieces.push_back(narrow(x, axis, start, size));
     start += size;
   }
-  if (start != x.dim(axis))
+  if (start != x.dim(axis)) {
     fail<ShapeError>("split", "sizes ", join(sizes), " do not add up to axis ", axis, " of x ", x.shape());
+  }
   return pieces;
 }
 
 /// `count` pieces of the same size.
 template <class T>
 std::vector<Tensor<T>> chunk(const Tensor<T>& x, Index count, Index axis = 0) {
-  if (count < 1 || x.dim(axis) % count != 0)
+  if (count < 1 || x.dim(axis) % count != 0) {
     fail<ShapeError>("chunk", "axis ", axis, " of x ", x.shape(), " does not divide into ", count);
+  }
   return split(x, std::vector<Index>(count, x.dim(axis) / count), axis);
 }
 
