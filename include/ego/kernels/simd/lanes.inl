@@ -1,6 +1,7 @@
 // Loads, stores and lane masks, for any vector width.
 
-using UnalignedVec = float __attribute__((vector_size(sizeof(Vec)), aligned(4), may_alias));
+// A typedef, because Clang drops the lower alignment from an alias declaration.
+typedef float UnalignedVec __attribute__((vector_size(sizeof(Vec)), aligned(4), may_alias));
 
 EGO_INLINE Vec load(const float* p) { return *reinterpret_cast<const UnalignedVec*>(p); }
 EGO_INLINE void store(float* p, Vec v) { *reinterpret_cast<UnalignedVec*>(p) = v; }
