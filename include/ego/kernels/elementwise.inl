@@ -45,7 +45,10 @@ EGO_INLINE Vec apply(Unary f, Vec x) {
     case Unary::silu: return x * sigmoid(x);
     case Unary::sigmoid: return sigmoid(x);
     case Unary::tanh: return tanh(x);
-    case Unary::softplus: return relu(x) + log(1.F + bounded_exp(-abs(x)));
+    case Unary::softplus: {
+      const Vec small = bounded_exp(-abs(x)), rounded = 1.F + small;
+      return relu(x) + log(rounded) + (small - (rounded - 1.F)) / rounded;  // with what the rounding lost
+    }
     case Unary::exp: return exp(x);
     case Unary::log: return log(x);
     case Unary::sqrt: return sqrt(x);

@@ -55,9 +55,9 @@ inline void pool_forward(const Pooling& p, Index images, float* y, float* winner
   each_window(p, images, [=](const PoolWindow& w) {
     Vec best = load(x + w.in, w.left), winner{};
     w.each_tap([&](Index at, Vec tap) {
-      const Vec v = load(x + at, w.left);
-      winner = v > best ? tap : winner;
+      const Vec v = load(x + at, w.left), before = best;
       best = is_nan(v) ? v : max(v, best);
+      winner = as_ints(best) == as_ints(before) ? winner : tap;
     });
     store(y + w.out, best, w.left);
     if (winners != nullptr) store(winners + w.out, winner, w.left);

@@ -75,21 +75,33 @@ struct ChannelFactors {
   }
 
  private:
-  /// Leaves the variance in inverse_deviation.
-  void measure(const BatchNormOptions<T>& norm, const T* x, Index rows) {
+  /// Moves `mean` from a guess to the batch's, and leaves the variance in inverse_deviation. False if a
+  /// guess was so far off that the variance has lost digits.
+  bool refine(const T* x, Index rows) {
     const Index channels = std::ssize(mean);
     const Tensor<T> sums =
-        column_sums<T>(rows, channels, {x, /*center=*/x, nullptr, nullptr, nullptr, nullptr});
-    const kernels::Matrix<T> means{norm.running_mean.mutable_data(), 0, norm.running_mean.stride(0)};
-    const kernels::Matrix<T> variances{norm.running_var.mutable_data(), 0, norm.running_var.stride(0)};
-    const auto n = static_cast<T>(rows), momentum = static_cast<T>(norm.momentum);
+        column_sums<T>(rows, channels, {x, mean.data(), nullptr, nullptr, nullptr, nullptr});
+    const auto n = static_cast<T>(rows);
+    bool accurate = true;
     for (Index c = 0; c < channels; ++c) {
       const T offset = sums.data()[c] / n;
       const T variance = std::max<T>(sums.data()[channels + c] / n - offset * offset, 0);
-      mean[c] = x[c] + offset;
+      accurate = accurate && offset * offset <= 100 * variance;
+      mean[c] += offset;
       inverse_deviation[c] = variance;
+    }
+    return accurate;
+  }
+
+  void measure(const BatchNormOptions<T>& norm, const T* x, Index rows) {
+    std::copy_n(x, mean.size(), mean.begin());
+    if (!refine(x, rows)) refine(x, rows);  // only if the first row has an outlier
+    const kernels::Matrix<T> means{norm.running_mean.mutable_data(), 0, norm.running_mean.stride(0)};
+    const kernels::Matrix<T> variances{norm.running_var.mutable_data(), 0, norm.running_var.stride(0)};
+    const auto n = static_cast<T>(rows), momentum = static_cast<T>(norm.momentum);
+    for (Index c = 0; c < std::ssize(mean); ++c) {
       means(0, c) += momentum * (mean[c] - means(0, c));
-      variances(0, c) += momentum * (variance * n / (n - 1) - variances(0, c));
+      variances(0, c) += momentum * (inverse_deviation[c] * n / (n - 1) - variances(0, c));
     }
   }
 };
