@@ -23,19 +23,20 @@ auto reading_json(const std::string& place, const Read& read) {
   }
 }
 
-inline Json read_json(const Path& path) {
+inline Json parse_json(std::string_view json, const std::string& place) {
   constexpr int kDeepest = 32;  // the library copies and prints values recursively
-  const Bytes bytes = map_file(path);
   int depth = 0;
   bool quoted = false, escaped = false;
-  for (const char c : bytes.view()) {
+  for (const char c : json) {
     if (!quoted) depth += c == '[' || c == '{' ? 1 : c == ']' || c == '}' ? -1 : 0;
-    if (depth > kDeepest) fail_in(path, "nests more than ", kDeepest, " levels deep");
+    if (depth > kDeepest) fail_in(place, "nests more than ", kDeepest, " levels deep");
     quoted ^= c == '"' && !escaped;
     escaped = c == '\\' && !escaped;
   }
-  return reading_json(path, [&] { return Json::parse(bytes.view()); });
+  return reading_json(place, [&] { return Json::parse(json); });
 }
+
+inline Json read_json(const Path& path) { return parse_json(map_file(path).view(), path); }
 
 /// Indented. Bytes that are not UTF-8, as file names may hold, become replacement characters.
 inline std::string to_text(const Json& json) {

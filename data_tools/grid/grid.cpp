@@ -1,0 +1,175 @@
+#include <atomic>
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include <ego/data/set_writer.hpp>
+
+#include "grid/align.hpp"
+#include "grid/grid.hpp"
+#include "grid/mouth.hpp"
+#include "media/decode.hpp"
+
+namespace ego::grid {
+namespace {
+
+constexpr double kFrameRate = 25;
+constexpr int kSampleRate = 16000;
+constexpr Index kFrames = 12;
+constexpr double kLongest = 60;  // seconds; the corpus's clips last 3
+
+Schema schema_for(const std::vector<std::vector<Word>>& clips) {
+  std::set<std::string> words;
+  for (const std::vector<Word>& clip : clips) {
+    for (const Word& word : clip) words.insert(word.text);
+  }
+  Schema schema;
+  schema.sensors = {
+      {"video", SensorKind::video, kFrameRate, {1, kMouthHeight, kMouthWidth}, kFrames},
+      {"audio", SensorKind::audio, kSampleRate, {1}, std::llround(kFrames / kFrameRate * kSampleRate)}};
+  schema.classes.assign(words.begin(), words.end());
+  if (!words.empty()) schema.targets = {"label"};
+  schema.source = {{"kind", "grid"},
+                   {"credit", "the GRID corpus (Cooke, Barker, Cunningham and Shao, 2006)"}};
+  return schema;
+}
+
+media::Clip decode(const Path& video, const Path& audio) {
+  media::Clip clip = media::decode(
+      video, {kFrameRate, kFrameHeight, kFrameWidth, video == audio ? kSampleRate : 0, kLongest});
+  if (video != audio)
+    clip.sound = media::decode(audio, {.sample_rate = kSampleRate, .longest = kLongest}).sound;
+  if (std::abs(clip.aspect - 1.25) > 0.1)
+    fail_in(video, "its picture is ", decimals(clip.aspect, 2),
+            " times as wide as high, but a GRID clip's is 1.25 (360 x 288)");
+  if (!any(clip.sound != 0)) fail_in(audio, "has no sound: its audio track is silent");
+  return clip;
+}
+
+Recording recording_of(const std::string& name, const Path& video, const Path& audio,
+                       const std::vector<Word>& words, const Schema& schema) {
+  const media::Clip clip = decode(video, audio);
+  const double seen = static_cast<double>(clip.frames.dim(0)) / kFrameRate,
+               heard = static_cast<double>(clip.sound.dim(0)) / kSampleRate;
+  const double length = std::min(seen, heard),
+               needed = words.empty() ? kFrames / kFrameRate : words.back().end;
+  if (length + 0.1 < needed) {
+    fail_in(seen < heard ? video : audio, "is cut off: it lasts ", decimals(length, 2), " s, but ",
+            words.empty() ? "a word's window takes " : "its .align file has words until ", needed, " s");
+  }
+
+  Recording recording{name, {{"video", crop_mouth(clip.frames)}, {"audio", clip.sound}}};
+  if (words.empty()) {
+    recording.tensors["time"] =
+        arange<double>(needed / 2, std::max(length - needed / 2, needed / 2) + 1e-6, 0.2);
+    return recording;
+  }
+  const Shape shape{std::ssize(words)};
+  // On a frame's edge, so that the sound lies exactly under the frames.
+  recording.tensors["time"] = generate<double>(shape, [&](Index i) {
+    return std::round((words[i].start + words[i].end) / 2 * kFrameRate) / kFrameRate;
+  });
+  recording.tensors["label"] = generate<Index>(shape, [&](Index i) {
+    return std::lower_bound(schema.classes.begin(), schema.classes.end(), words[i].text) -
+           schema.classes.begin();
+  });
+  return recording;
+}
+
+/// The clips under a folder, by their path from it without the extension.
+std::map<std::string, Path> clips_under(const Path& source) {
+  if (!is_directory(source))
+    fail_in(source, exists(source) ? "is not a folder; give the folder that holds the clips"
+                                   : "there is no such folder");
+  std::map<std::string, Path> clips;
+  for (const Path& file : files_under(source, {".mpg", ".mpeg", ".mp4", ".mov", ".mkv", ".avi"})) {
+    const auto [entry, added] =
+        clips.emplace(file.lexically_relative(source).replace_extension().generic_string(), file);
+    if (!added)
+      fail_in(file, "is the same clip as ", entry->second.string(),
+              "; keep one form, or it could be in two splits");
+  }
+  if (clips.empty()) fail_in(source, "holds no GRID clips (.mpg or .mp4)");
+  return clips;
+}
+
+}  // namespace
+
+void import(const ImportOptions& options, Progress& progress) {
+  const std::map<std::string, Path> by_name = clips_under(options.source);
+  const std::vector<std::pair<std::string, Path>> clips(by_name.begin(), by_name.end());
+  const Index count = std::ssize(clips);
+  const auto refuse = [&](const std::string& problem) {
+    if (!options.skip_bad)
+      throw Error(problem + "\nNothing was written. Pass --skip-bad to leave such clips out.");
+    progress.line("skipped " + problem);
+  };
+
+  AlignFinder finder;
+  finder.search(options.aligns.empty() ? options.source : options.aligns);
+  std::vector<std::vector<Word>> words(count);
+  for (Index i = 0; i < count; ++i) {
+    try {
+      const std::optional<Path> align = finder.find(clips[i].second);
+      if (!align) fail_in(clips[i].second, "has no .align file of its name; give their folder with --align");
+      words[i] = read_align(*align);
+    } catch (const Error& error) {
+      refuse(error.what());
+    }
+  }
+
+  Schema schema = schema_for(words);
+  for (const int snr : {10, 0, -5, -10, -20}) schema.conditions.push_back({text(snr), snr});
+  SetWriter writer(options.out, schema, options.replace);
+  progress.start("decoding", count, "clips");
+  Index written = 0;
+  for (Index first = 0, together = 16 * Index{thread_count()}; first < count; first += together) {
+    const Index size = std::min(together, count - first);
+    std::vector<Recording> recordings(size);
+    std::vector<std::string> problems(size);
+    std::atomic<Index> next = 0;
+    parallel_parts(thread_count(), [&](Index) {
+      for (Index i = 0; (i = next++) < size;) {
+        const auto& [name, file] = clips[first + i];
+        try {
+          if (!words[first + i].empty())
+            recordings[i] = recording_of(name, file, file, words[first + i], schema);
+        } catch (const Error& error) {
+          problems[i] = error.what();
+        }
+      }
+    });
+    for (Index i = 0; i < size; ++i) {
+      if (!problems[i].empty()) refuse(problems[i]);
+      if (recordings[i].tensors.empty()) continue;
+      writer.add((first + i) % 9 == 4   ? "test"
+                 : (first + i) % 9 == 7 ? "validation"
+                                        : "train",
+                 recordings[i]);
+      ++written;
+    }
+    progress.advance(size);
+    if (10 * (first + size) / count > 10 * first / count)
+      progress.line(text(first + size, '/', count, " clips, ", progress.pace()));
+  }
+  if (written == 0) fail_in(options.source, "none of its ", count, " clips could be read");
+  writer.finish();
+}
+
+Set read_clip(const Path& clip, const std::map<std::string, Path>& inputs, const Schema& trained_on) {
+  if (!trained_on.from("grid"))
+    fail_in(clip, "the run was not trained on GRID, so it cannot read a clip as training did; give it a set");
+  std::map<std::string, Path> files{{"video", clip}, {"audio", clip}, {"align", {}}};
+  for (const auto& [name, file] : inputs) {
+    if (!files.contains(name))
+      fail_in("--input", "there is no input '", name, "'; a GRID clip has video, audio and align");
+    files[name] = file;
+  }
+  if (files["align"].empty()) files["align"] = AlignFinder().find(clip).value_or(Path());
+  const std::vector<Word> words = files["align"].empty() ? std::vector<Word>() : read_align(files["align"]);
+  const Schema schema = schema_for({words});
+  return {
+      schema, {{"test", {recording_of(clip.stem(), files["video"], files["audio"], words, schema)}}}, clip};
+}
+
+}  // namespace ego::grid

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ego/adapt/classify.hpp"
+#include "ego/adapt/encoders.hpp"
+#include "ego/adapt/evaluation.hpp"
+#include "ego/adapt/fusion.hpp"
+#include "ego/adapt/gates.hpp"
+#include "ego/adapt/glance.hpp"
+#include "ego/adapt/model.hpp"
+#include "ego/adapt/network.hpp"
+#include "ego/adapt/policy.hpp"
+#include "ego/adapt/recipe.hpp"
+#include "ego/adapt/report.hpp"
+#include "ego/adapt/stages.hpp"
+#include "ego/adapt/task.hpp"
+#include "ego/adapt/train.hpp"

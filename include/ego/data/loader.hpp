@@ -1,0 +1,155 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ego/data/babble.hpp"
+
+namespace ego {
+
+/// Each sensor's windows [batch, window, ...] and each target [batch, ...], by name. Video is U8; sound and
+/// series are float.
+using Batch = TensorMap;
+
+/// The type of a sensor's windows in a batch.
+inline DType batch_type(const Sensor& sensor) {
+  return sensor.kind == SensorKind::video ? DType::u8 : DType::f32;
+}
+
+/// A batch of one window of zeros.
+inline AnyTensor blank(const Sensor& sensor) {
+  AnyTensor window = AnyTensor::allocate(batch_type(sensor), Dims{1, sensor.window} + sensor.shape);
+  std::memset(window.mutable_raw(), 0, window.bytes());
+  return window;
+}
+
+/// One example under one condition.
+struct Item {
+  Index recording = 0, example = 0, condition = 0;
+  std::uint64_t seed = 0;  // picks the babble
+  double shift = 0;        // of the window, in seconds
+};
+
+/// Cuts batches from one split of a set. A list of items decides all that is random.
+class Loader {
+ public:
+  Loader(const Set& set, const std::string& split)
+      : place_(set.place()), schema_(set.schema()), recordings_(set.recordings(split)) {
+    const auto& conditions = schema_.conditions;
+    const bool noisy =
+        std::any_of(conditions.begin(), conditions.end(), [](const Condition& c) { return c.snr_db; });
+    for (const Sensor& sensor : schema_.sensors) {
+      if (sensor.kind != SensorKind::audio) continue;
+      if (noisy && recordings_.size() < 2)
+        fail_in(place_, "babble is made of other recordings, but the split '", split, "' has only one");
+      sounds_.try_emplace(sensor.name, recordings_, sensor, noisy);
+    }
+    for (Index r = 0; r < std::ssize(recordings_); ++r) {
+      for (Index e = 0; e < recordings_[r].examples(); ++e) examples_.push_back({r, e});
+    }
+  }
+
+  const Schema& schema() const { return schema_; }
+  Index examples() const { return std::ssize(examples_); }
+
+  /// For scoring: every example under every condition, with babble that is the same in every run.
+  std::vector<Item> all() const {
+    std::vector<Item> items;
+    for (Index condition = 0; condition < std::ssize(schema_.conditions); ++condition) {
+      for (const Item& item : examples_)
+        items.push_back(
+            {item.recording, item.example, condition, Rng().fork(item.recording, condition).bits()});
+    }
+    return items;
+  }
+
+  /// For an epoch: every example once, in random order, under a random condition, and moved by up to
+  /// `jitter` of the first sensor's window.
+  std::vector<Item> shuffled(Rng rng, double jitter = 0) const {
+    const double reach = jitter * static_cast<double>(schema_.sensors[0].window) / schema_.sensors[0].rate;
+    std::vector<Item> items = examples_;
+    rng.shuffle(items);
+    for (Item& item : items) {
+      item.condition = rng.below(std::ssize(schema_.conditions));
+      item.seed = rng.bits();
+      item.shift = rng.uniform(-reach, reach);
+    }
+    return items;
+  }
+
+  std::string id(const Item& item) const { return text(recordings_[item.recording].name, ':', item.example); }
+  double time(const Item& item) const {
+    return recordings_[item.recording].tensors.at("time").as<double>().at({item.example});
+  }
+
+  Batch targets(std::span<const Item> items) const {
+    Batch batch;
+    for (const std::string& key : schema_.targets) {
+      const AnyTensor& like = recordings_[0].tensors.at(key);
+      const AnyTensor rows = AnyTensor::allocate(like.dtype(), like.shape().with(0, std::ssize(items)));
+      const Index size = like.shape().without(0).numel() * element_size(like.dtype());
+      for (std::byte* to = rows.mutable_raw(); const Item& item : items) {
+        to = std::copy_n(recordings_[item.recording].tensors.at(key).raw() + item.example * size, size, to);
+      }
+      batch.emplace(key, rows);
+    }
+    return batch;
+  }
+
+  Batch operator()(std::span<const Item> items) const {
+    Batch batch = targets(items);
+    for (const Sensor& sensor : schema_.sensors) {
+      const AnyTensor windows =
+          AnyTensor::allocate(batch_type(sensor), Dims{std::ssize(items), sensor.window} + sensor.shape);
+      const Index size = sensor.window * sensor.shape.numel() * element_size(windows.dtype());
+      parallel_for(std::ssize(items), size / 4, [&, out = windows.mutable_raw()](Range some) {
+        for (Index i = some.begin; i < some.end; ++i) cut(out + i * size, sensor, items[i]);
+      });
+      batch.emplace(sensor.name, windows);
+    }
+    return batch;
+  }
+
+ private:
+  /// Past the ends of a recording, sound is silent and other sensors hold their nearest sample.
+  void cut(std::byte* out, const Sensor& sensor, const Item& item) const {
+    const Index first =
+        std::llround((time(item) + item.shift) * sensor.rate - static_cast<double>(sensor.window) / 2);
+    if (sensor.kind == SensorKind::audio) {
+      return sounds_.at(sensor.name)
+          .mix(reinterpret_cast<float*>(out), item.recording, first, schema_.conditions[item.condition],
+               Rng(item.seed));
+    }
+    const AnyTensor& samples = recordings_[item.recording].tensors.at(sensor.name);
+    const Index size = sensor.shape.numel() * element_size(samples.dtype()), last = samples.dim(0) - 1;
+    for (Index i = 0; i < sensor.window; ++i)
+      std::memcpy(out + i * size, samples.raw() + std::clamp<Index>(first + i, 0, last) * size, size);
+    if (sensor.kind != SensorKind::series) return;
+    const std::span values(reinterpret_cast<const float*>(out), sensor.window * sensor.shape.numel());
+    if (!std::all_of(values.begin(), values.end(), is_finite))
+      fail_in(place_, "example '", id(item), "': sensor '", sensor.name, "' holds NaN or infinity");
+  }
+
+  std::string place_;
+  Schema schema_;
+  std::vector<Recording> recordings_;
+  std::map<std::string, Babble> sounds_;
+  std::vector<Item> examples_;
+};
+
+/// `items` in batches of at most `size`, as even as can be, so that none is a remnant of one.
+inline std::vector<std::span<const Item>> batches_of(const std::vector<Item>& items, Index size) {
+  std::vector<std::span<const Item>> batches;
+  for (Index i = 0, count = ceil_div(std::ssize(items), size); i < count; ++i) {
+    const Range own = share_of(std::ssize(items), i, count);
+    batches.emplace_back(items.data() + own.begin, own.size());
+  }
+  return batches;
+}
+
+}  // namespace ego

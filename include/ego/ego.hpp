@@ -1,0 +1,14 @@
+#pragma once
+
+// All of Ego but the opt-in headers: io/eigen.hpp, train/command_line.hpp and adapt/commands.hpp.
+#include "ego/adapt.hpp"
+#include "ego/base.hpp"
+#include "ego/data.hpp"
+#include "ego/io.hpp"
+#include "ego/kernels.hpp"
+#include "ego/models.hpp"
+#include "ego/nn.hpp"
+#include "ego/ops.hpp"
+#include "ego/signal.hpp"
+#include "ego/tensor.hpp"
+#include "ego/train.hpp"

@@ -1,0 +1,4 @@
+#pragma once
+
+#include "ego/signal/log_mel.hpp"
+#include "ego/signal/stft.hpp"

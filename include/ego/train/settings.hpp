@@ -1,0 +1,108 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ego/base/index.hpp"
+#include "ego/io/json.hpp"
+
+namespace ego {
+
+/// Names for a program's options, bound to the variables that hold them. One declaration serves config
+/// files, --set, --help and a run's config.json. Dots in a key are levels in JSON.
+class Settings {
+ public:
+  /// `value` holds the default, and must outlive this.
+  template <class Number>
+  void add(std::string key, Number& value, double low, double high, std::string help) {
+    entries_.push_back({std::move(key), &value, low, high, std::move(help)});
+  }
+  void add(std::string key, bool& value, std::string help) {
+    add(std::move(key), value, 0, 1, std::move(help));
+  }
+
+  /// Takes an object with nested or dotted keys. Throws an Error in `place` for an unknown key or a bad
+  /// value.
+  void read(const Json& json, const std::string& place, const std::string& prefix = "") const {
+    if (!json.is_object()) fail_in(place, "settings must be a JSON object, such as {\"epochs\": 10}");
+    for (auto item = json.begin(); item != json.end(); ++item) {
+      const std::string key = prefix + item.key();
+      item->is_object() && !item->empty() ? read(*item, place, key + '.')
+                                          : find(key, place).assign(*item, place);
+    }
+  }
+
+  /// Takes KEY=VALUE.
+  void set(const std::string& assignment, const std::string& place) const {
+    const std::size_t equals = assignment.find('=');
+    if (equals == assignment.npos) fail_in(place, "'", assignment, "' must be KEY=VALUE");
+    const std::string value = assignment.substr(equals + 1);
+    std::istringstream in(value);
+    in.imbue(std::locale::classic());
+    double number = 0;
+    const Json parsed = in >> number && (in >> std::ws).eof() ? Json(number)
+                        : value == "true" || value == "false" ? Json(value == "true")
+                                                              : Json(value);
+    find(assignment.substr(0, equals), place).assign(parsed, place);
+  }
+
+  /// All values, under dotted keys.
+  Json to_json() const {
+    Json json = Json::object();
+    for (const Entry& entry : entries_) json[entry.key] = entry.json();
+    return json;
+  }
+
+  /// A line for each key, with its value and meaning.
+  std::string help() const {
+    std::string lines;
+    for (const Entry& entry : entries_)
+      lines += text("  ", std::left, std::setw(30), text(entry.key, '=', entry.json()), entry.help, '\n');
+    return lines;
+  }
+
+ private:
+  struct Entry {
+    std::string key;
+    std::variant<Index*, double*, bool*> value;
+    double low, high;
+    std::string help;
+
+    Json json() const {
+      return std::visit([](auto* own) { return Json(*own); }, value);
+    }
+
+    void assign(const Json& given, const std::string& place) const {
+      const std::string shown = given.dump(-1, ' ', false, Json::error_handler_t::replace).substr(0, 80);
+      if (bool* const* flag = std::get_if<bool*>(&value)) {
+        if (!given.is_boolean()) fail_in(place, key, " must be true or false, not ", shown);
+        **flag = given.get<bool>();
+        return;
+      }
+      const bool whole = std::holds_alternative<Index*>(value);
+      const double number = given.is_number() ? given.get<double>() : 0;
+      if (!given.is_number() || number < low || number > high || (whole && number != std::floor(number))) {
+        fail_in(place, key, " must be a ", whole ? "whole " : "", "number from ", std::setprecision(12), low,
+                " to ", high, ", not ", shown);
+      }
+      std::visit([number]<class T>(T* own) { *own = static_cast<T>(number); }, value);
+    }
+  };
+
+  const Entry& find(const std::string& key, const std::string& place) const {
+    std::vector<std::string_view> keys;
+    for (const Entry& entry : entries_) {
+      if (entry.key == key) return entry;
+      keys.push_back(entry.key);
+    }
+    fail_in(place, "unknown setting '", key, "'; the settings are ", join(keys));
+  }
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace ego
