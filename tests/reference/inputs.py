@@ -11,7 +11,7 @@ from torch import Tensor
 
 UPSTREAM_STREAM = 40
 
-ROW = re.compile(r'\brow\("([^"]+)",\s*\{((?:[^{}]|\{[^{}]*\})*)\}')
+ROW = re.compile(r'\brow\(\s*"([^"]+)",\s*\{((?:[^{}]|\{[^{}]*\})*)\}')
 INPUT = re.compile(r"(?:within\(([-\d.]+),\s*([-\d.]+),\s*)?\{([\d,\s]*)\}")
 
 
