@@ -10,8 +10,8 @@
 namespace ego::simulate {
 namespace {
 
-constexpr Index kEvents = 4, kFrames = 8, kSide = 24, kSamples = 2560;  // frames and samples of an event
-constexpr double kFrameRate = 25, kSampleRate = 8000, kTurn = 2 * std::numbers::pi;
+constexpr Index kEvents = 4, kFrames = 16, kSide = 32, kSamples = 2560;  // frames and samples of an event
+constexpr double kFrameRate = 50, kSampleRate = 8000, kTurn = 2 * std::numbers::pi;
 constexpr std::array kClasses = {"right", "down-right", "down", "down-left",
                                  "left",  "up-left",    "up",   "up-right"};
 
@@ -22,10 +22,10 @@ struct Event {
 
   explicit Event(Rng& rng)
       : label(rng.below(kClasses.size())),
-        heading(kTurn * (static_cast<double>(label) + 0.27 * rng.normal()) / kClasses.size()),
-        speed(rng.uniform(1.2, 2)),
-        x(rng.uniform(9, 14)),
-        y(rng.uniform(9, 14)),
+        heading(kTurn * (static_cast<double>(label) + 0.3 * rng.normal()) / kClasses.size()),
+        speed(rng.uniform(0.7, 1.2)),
+        x(rng.uniform(12, 19)),
+        y(rng.uniform(12, 19)),
         pitch(rng.uniform(0.95, 1.05)),
         loudness(rng.uniform(1500, 3000)) {}
 

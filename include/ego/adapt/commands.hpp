@@ -19,14 +19,11 @@ using FileReader =
 
 class Commands {
  public:
-  explicit Commands(Task& task, FileReader reader = {}) : task_(task), reader_(std::move(reader)) {}
-
-  /// All of a trainer's main().
-  int operator()(int argc, char** argv) {
-    CLI::App app("Trains and runs EgoAdapt for the task '" + task_.name() +
-                 "': a small student, and a policy that switches its sensors off.");
+  explicit Commands(Task& task, FileReader reader = {}) : task_(task), reader_(std::move(reader)) {
+    app_.description("EgoAdapt for the task '" + task_.name() +
+                     "': a small student, and a policy that switches its sensors off.");
     const auto command = [&](const char* name, const char* help, void (Commands::*run)()) {
-      CLI::App* sub = app.add_subcommand(name, help)->callback([this, run] { (this->*run)(); });
+      CLI::App* sub = app_.add_subcommand(name, help)->callback([this, run] { (this->*run)(); });
       sub->add_option("--budget", budget_, "Share of the time that the costliest sensors may be on")
           ->check(CLI::Range(0.0, 1.0));
       sub->add_flag("--force", force_, "Replace what is already there");
@@ -56,8 +53,13 @@ class Commands {
     predict->add_option("--split", split_, "Of a set")->capture_default_str();
     predict->add_option("--input", assignments_, "SENSOR=FILE: read one sensor from another file")
         ->allow_extra_args(false);
-    return run_program(app, argc, argv);
   }
+
+  /// For commands of your own.
+  CLI::App& app() { return app_; }
+
+  /// Runs the command that the arguments name, and returns main()'s exit code.
+  int operator()(int argc, char** argv) { return run_program(app_, argc, argv); }
 
  private:
   void train() {
@@ -163,6 +165,7 @@ class Commands {
     model.calibrate(Loader(set, tuning_split(set)), *budget_);
   }
 
+  CLI::App app_;
   Task& task_;
   FileReader reader_;
   Recipe recipe_;

@@ -13,6 +13,8 @@ namespace detail {
 /// The name of the score that the task puts first.
 inline std::string headline(const Json& metrics) { return metrics["learned_policy"].begin().key(); }
 
+inline std::string score_text(double score) { return decimals(score, std::abs(score) < 10 ? 3 : 1); }
+
 inline Table by_condition(const Json& metrics, const Schema& schema) {
   const std::string score = headline(metrics);
   Table table{{"condition", "teacher", "student", "random gates", "learned policy"}};
@@ -20,7 +22,7 @@ inline Table by_condition(const Json& metrics, const Schema& schema) {
   for (const Condition& condition : schema.conditions) {
     table.push_back({condition.snr_db ? text("babble at ", *condition.snr_db, " dB") : condition.name});
     for (const char* key : {"teacher", "student", "random_policy", "learned_policy"})
-      table.back().push_back(decimals(metrics[key]["conditions"][condition.name][score], 1));
+      table.back().push_back(detail::score_text(metrics[key]["conditions"][condition.name][score]));
     for (const Json& share : metrics["learned_policy"]["conditions"][condition.name]["usage"])
       table.back().push_back(decimals(share, 2));
   }
@@ -53,7 +55,7 @@ inline Table comparison(const Json& metrics, const Schema& schema) {
                                                               {"learned_policy", "learned policy"}};
   for (const auto& [key, title] : rows) {
     const Json& own = metrics[key];
-    table.push_back({title, decimals(own[score], 1)});
+    table.push_back({title, detail::score_text(own[score])});
     for (const Json& share : own["usage"]) table.back().push_back(decimals(share, 2));
     table.back().insert(table.back().end(), {decimals(own["macs"].get<double>() / 1e6, 2) + " M",
                                              text(own["parameters"]), decimals(own["ms_per_example"], 3)});

@@ -1,0 +1,49 @@
+# Each target installs what is missing. Programs land in build/bin.
+BUILD ?= build
+PEERS ?= $(BUILD)/peers/bin/python
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+BIN := $(BUILD)/bin
+
+# $(call build,PURPOSES,OPTIONS,TARGETS). Tests and benchmarks, once on, stay on.
+define build
+	@cmake/install-dependencies.sh $(1)
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(2) \
+	  $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(foreach part,TESTS BENCHMARKS,$(if $(findstring $(part),$(2)),,-DEGO_BUILD_$(part)=OFF)))
+	@cmake --build $(BUILD) -j $(JOBS) --target $(3)
+endef
+
+.PHONY: all demo test bench peers lint format clean
+.NOTPARALLEL:
+
+all:
+	$(call build,programs,,ego-data ego-classify ego-yardstick)
+
+demo: all
+	$(BIN)/ego-data simulate classify --out $(BUILD)/demo/set --force
+	$(BIN)/ego-classify train $(BUILD)/demo/set --out $(BUILD)/demo/run --force \
+	  --set epochs=20 --set teacher.epochs=8 2>&1 > /dev/null
+
+test:
+	$(call build,tests,-DEGO_BUILD_TESTS=ON,ego-tests)
+	$(BIN)/ego-tests
+
+bench:
+	$(call build,benchmarks,-DEGO_BUILD_BENCHMARKS=ON,ego-bench ego-yardstick)
+	$(BIN)/ego-bench
+	@if command -v $(PEERS) > /dev/null; then \
+	  $(PEERS) bench/peers/race.py --runner $(BIN)/ego-yardstick --mode train; \
+	else echo "No race: run 'make peers' first, or set PEERS to a Python that has them."; fi
+
+peers:
+	python3 -m venv $(BUILD)/peers
+	$(BUILD)/peers/bin/pip install -q -r bench/peers/requirements.txt
+
+lint:
+	@cmake/install-dependencies.sh tests benchmarks lint
+	.ci/lint $(BUILD)/lint
+
+format:
+	git ls-files '*.hpp' '*.inl' '*.cpp' | xargs clang-format -i
+
+clean:
+	rm -rf $(BUILD)

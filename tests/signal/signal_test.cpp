@@ -1,0 +1,29 @@
+#include "ego/signal.hpp"
+
+#include "support/files.hpp"
+
+using namespace ego;
+using namespace ego::testing;
+
+TEST_CASE("log-mel matches librosa in every frame") {
+  const TensorMap expected = stored("log_mel");
+  const Tensor<float> sound = expected.at("sound").as<float>();
+  on_each_isa([&] {
+    CHECK(distance(LogMel()(sound), expected.at("speech")) < 1e-3);
+    CHECK(distance(LogMel({8000, {154, 61, false}, 13})(sound), expected.at("other")) < 1e-3);
+  });
+}
+
+TEST_CASE("log-mel treats each signal of a batch alone, and silence stays finite") {
+  const Tensor<float> sounds = transpose(cat({randn({4000, 2}), zeros({4000, 1})}, 1)),
+                      all = LogMel()(sounds);
+  CHECK(all.shape() == Shape{3, 26, 40});
+  CHECK(distance(select(all, 0, 1), LogMel()(select(sounds, 0, 1))) < 1e-5);
+  CHECK(distance(select(all, 0, 2), full({26, 40}, std::log(1e-6F))) < 1e-4);
+}
+
+TEST_CASE("a spectrogram refuses what it cannot frame") {
+  CHECK_ERROR(Spectrogram()(zeros({200})), "spectrogram", "[200]");
+  CHECK_ERROR(Spectrogram({401, 160}), "even");
+  CHECK(Spectrogram({400, 160, false})(zeros({399})).shape() == Shape{0, 201});
+}
