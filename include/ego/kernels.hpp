@@ -3,6 +3,8 @@
 #include "ego/kernels/attention.hpp"
 #include "ego/kernels/conv.hpp"
 #include "ego/kernels/conv_gemm.hpp"
+#include "ego/kernels/conv_plan.hpp"
+#include "ego/kernels/depthwise.hpp"
 #include "ego/kernels/elementwise.hpp"
 #include "ego/kernels/gemm.hpp"
 #include "ego/kernels/matrix.hpp"

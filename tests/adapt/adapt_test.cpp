@@ -14,7 +14,7 @@ namespace {
 class Toy : public Classify {
  public:
   explicit Toy(Index segments = 1) : segments_(segments) {
-    teacher = student = {.channels = 4, .width = 16, .blocks = 1};
+    teacher = student = {.channels = 4, .width = 16, .blocks = 1, .dropout = 0};
   }
 
   Index segments() const override { return segments_; }
@@ -113,7 +113,9 @@ TEST_CASE("the policy learns to look only when it cannot hear, and the run loads
   const Folder folder;
   Toy task, fresh;
   const Json metrics = train_toy(
-      folder.path(), task, {.epochs = 20, .teacher_epochs = 6, .loop = {.batch = 16}}, Existing::refuse, 72);
+      folder.path(), task,
+      {.epochs = 30, .teacher_epochs = 10, .rate = 0.01, .teacher_rate = 0.01, .loop = {.batch = 16}},
+      Existing::refuse, 72);
   const Json& learned = metrics["learned_policy"];
   CHECK(learned["accuracy"] > 90);
   CHECK(learned["accuracy"].get<double>() > metrics["random_policy"]["accuracy"].get<double>() + 5);

@@ -60,6 +60,7 @@ TEST_CASE("op table: convolution") {
   row("conv2d strided", {{2, 3, 5, 7}, {4, 3, 3, 3}}, conv({.stride = {2, 3}, .padding = {1, 2}}));
   row("conv2d dilated", {{1, 2, 7, 9}, {3, 2, 3, 3}}, conv({.stride = 2, .padding = 2, .dilation = {2, 3}}));
   row("conv2d grouped", {{1, 4, 5, 7}, {6, 2, 3, 3}, {6}}, conv({.groups = 2}));
+  row("partial_conv2d", {{2, 5, 3, 7}, {2, 2, 3, 3}}, OP(partial_conv2d(x[0], x[1])));
   row("conv2d depthwise", {{2, 5, 3, 7}, {5, 1, 3, 3}, {5}}, conv({.padding = 1, .groups = 5}));
   row("conv2d causal", {{1, 2, 5, 7}, {3, 2, 3, 3}}, conv({.padding = {1, 0}, .causal = true}));
   row("conv2d pointwise", {{2, 3, 5, 3}, {4, 3, 1, 1}, {4}, {4, 1, 3}}, conv({}, {relu}));
@@ -105,6 +106,12 @@ TEST_CASE("op table: large convolution") {
   large_row("patches", {{3, 3, 33, 35}, {40, 3, 4, 4}, {40}}, conv({.stride = 4}));
   large_row("pointwise", {{3, 67, 9, 11}, {53, 67, 1, 1}, {53}, {53}, {53}}, conv({}, {silu, inference}));
   large_row("grouped", {{3, 34, 9, 11}, {38, 17, 3, 3}, {38}}, conv({.padding = 1, .groups = 2}));
+  large_row("many channels, one small image", {{1, 130, 5, 5}, {70, 130, 3, 3}},
+            conv({.stride = 2, .padding = 1}));
+  large_row("weights in the kernel's order", {{2, 20, 9, 9}, {24, 20, 3, 3}},
+            OP(conv2d(x[0], contiguous(x[1], conv_weight_order(4)), kSame)));
+  large_row("pointwise in the kernel's order", {{2, 20, 19, 19}, {24, 20, 1, 1}},
+            OP(conv2d(x[0], contiguous(x[1], conv_weight_order(4)))));
   large_row("depthwise", {{3, 37, 17, 19}, {37, 1, 3, 3}, {37}}, conv({.padding = 1, .groups = 37}, {relu}));
   large_row("depthwise 5x5, strided", {{2, 32, 17, 19}, {32, 1, 5, 5}, {32}, {32}, {32}},
             conv({.stride = 2, .padding = 2, .groups = 32}, {silu, inference}));
@@ -132,6 +139,7 @@ TEST_CASE("op table: norms") {
   using enum Norm;
   row("batch_norm", {{7, 5}, {5}, {5}}, normed(training));
   row("batch_norm relu", {{2, 3, 5, 3}, {3}, {3}}, normed(training, relu));
+  row("batch_norm relu in planes", {{2, 3, 19}, {3}, {3}}, normed(training, relu));
   row("batch_norm relu add", {{2, 3, 5}, {3}, {3}, {2, 3, 5}}, normed(training, relu));
   row("batch_norm infer relu", {{2, 3, 5}, {3}, {3}}, normed(inference, relu));
   row("batch_norm infer silu add", {{2, 3, 5}, {3}, {3}, {2, 3, 5}}, normed(inference, silu));

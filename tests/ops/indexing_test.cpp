@@ -40,6 +40,7 @@ TEST_CASE("op table: joining") {
   row("pad reflect", {{2, 3, 5}}, OP(pad(x[0], -1, 4, 2, {Padding::reflect})));
   row("resize linear", {{2, 3, 5}}, OP(resize(x[0], {11})));
   row("resize bilinear", {{1, 2, 7, 3}}, OP(resize(x[0], {4, 5})));
+  row("resize up and down", {{1, 2, 3, 19}}, OP(resize(x[0], {5, 1})));
   row("resize nearest", {{1, 2, 7, 3}}, OP(resize(x[0], {4, 5}, Interpolation::nearest)));
 }
 

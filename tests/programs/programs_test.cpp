@@ -198,6 +198,7 @@ TEST_CASE("real GRID clips import by the protocol, and a brief run learns from t
   const Json scores = shell("ego-classify eval run set").json();
   CHECK(scores["accuracy"] > 55);
   CHECK(scores["accuracy"] > scores["random_policy"]["accuracy"]);
-  CHECK(scores["conditions"]["-10"]["usage"]["video"] > 0.9);
+  CHECK(scores["conditions"]["-10"]["usage"]["video"] > 0.8);
+  CHECK(scores["conditions"]["clean"]["usage"]["video"] < 0.25);
   CHECK(lines(shell("ego-classify predict run grid/s1/bbaf2n.mp4").out) == 7);
 }

@@ -132,6 +132,7 @@ LAYER_OPS: dict[str, Op] = {
     "conv2d dilated": partial(F.conv2d, stride=2, padding=2, dilation=(2, 3)),
     "conv2d grouped": partial(F.conv2d, groups=2),
     "conv2d depthwise": partial(F.conv2d, padding=1, groups=5),
+    "partial_conv2d": lambda x, w: torch.cat([F.conv2d(x[:, :2], w, padding=1), x[:, 2:]], 1),
     "conv2d causal": lambda x, w: F.conv2d(F.pad(x, (2, 0, 1, 1)), w),
     "conv2d pointwise": fused(F.relu, padding=0),
     "conv2d pointwise strided": partial(F.conv2d, stride=2),
@@ -164,6 +165,7 @@ LAYER_OPS: dict[str, Op] = {
     # Norms
     "batch_norm": normed,
     "batch_norm relu": lambda x, w, b: normed(x, w, b).relu(),
+    "batch_norm relu in planes": lambda x, w, b: normed(x, w, b).relu(),
     "batch_norm relu add": lambda x, w, b, add: (normed(x, w, b) + add).relu(),
     "batch_norm infer relu": lambda x, w, b: normed(x, w, b, False).relu(),
     "batch_norm infer silu add": lambda x, w, b, add: F.silu(normed(x, w, b, False) + add),

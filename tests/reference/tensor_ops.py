@@ -94,6 +94,7 @@ TENSOR_OPS: dict[str, Callable[..., Tensor]] = {
     "pad reflect": lambda x: F.pad(x, (4, 2), "reflect"),
     "resize linear": lambda x: F.interpolate(x, 11, mode="linear"),
     "resize bilinear": lambda x: F.interpolate(x, (4, 5), mode="bilinear"),
+    "resize up and down": lambda x: F.interpolate(x, (5, 1), mode="bilinear"),
     "resize nearest": lambda x: F.interpolate(x, (4, 5)),
     # Indexing
     "index_select": lambda x: x.index_select(1, positions([7], 5)),

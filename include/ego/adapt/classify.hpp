@@ -44,6 +44,9 @@ class Classify : public Task {
   Tensor<bool> correct(const Tensor<float>& logits, const Batch& batch) const override {
     return argmax(logits) == labels(batch);
   }
+  Tensor<float> chance_correct(const Tensor<float>& logits, const Batch& batch) const override {
+    return squeeze(gather(softmax(logits), 1, unsqueeze(labels(batch), 1)), 1);
+  }
 
   std::string prediction_text(const Tensor<float>& logits, const Schema& schema) const override {
     return schema.classes[argmax(logits).item()];

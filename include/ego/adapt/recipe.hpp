@@ -10,16 +10,16 @@ namespace ego::adapt {
 /// How a task is trained. docs/egoadapt.md gives the equations that these numbers enter.
 struct Recipe {
   double budget = 0.5;
-  Index epochs = 60, teacher_epochs = 30;
+  Index epochs = 40, teacher_epochs = 20;
   double rate = 3e-3, teacher_rate = 3e-3, joint_rate = 2e-3;
   LoopOptions loop;
   double teacher_keep = 0.8;
   double alpha = 0.9, beta = 0.85, kd_temperature = 2;
   Index policy_hidden = 48;
   double gumbel_start = 5, gumbel_decay = 0.965, gumbel_floor = 0.5;
-  bool fixed_lambda = false;
+  bool fixed_lambda = false, soft_gamma = true;
   std::array<double, 3> lambda = {1, 0.05, 0.03};  // by SensorKind
-  double lambda_step = 0.02, gamma = 10, eta1 = 0.95, eta2 = 1.2;
+  double lambda_step = 0.1, gamma = 10, eta1 = 0.95, eta2 = 1.2;
 
   /// Binds these options, then the task's.
   Settings settings(Task& task) {
@@ -44,6 +44,7 @@ struct Recipe {
       s.add(text("penalty.lambda.", kSensorKinds[i]), lambda[i], 0, 1e6, "price of this kind of sensor");
     s.add("penalty.step", lambda_step, 0, 1000, "how fast lambda follows the budget");
     s.add("penalty.gamma", gamma, 0, 1e6, "price of a wrong prediction");
+    s.add("penalty.soft", soft_gamma, "charge gamma by the chance of being wrong, which has a gradient");
     s.add("joint.eta1", eta1, 0, 1000, "weight of the penalty in stage 3");
     s.add("joint.eta2", eta2, 0, 1000, "weight of distillation in stage 3");
     task.declare(s);

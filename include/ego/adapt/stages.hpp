@@ -125,8 +125,12 @@ class Stages : public nn::Module {
       const double excess = usage(decide(margins_of(logits.detach())), model.budgeted()) - recipe_.budget;
       assign(lambda_, relu(lambda_ + static_cast<float>(recipe_.lambda_step * excess) * model.budgeted()));
     }
-    return {output,
-            efficiency_penalty(gates, task_.correct(output.logits.detach(), batch), lambda_, recipe_.gamma)};
+    const Tensor<bool> correct = task_.correct(output.logits.detach(), batch);
+    const Tensor<float> chance =
+        recipe_.soft_gamma ? task_.chance_correct(output.logits, batch) : Tensor<float>();
+    if (!chance.defined()) return {output, efficiency_penalty(gates, correct, lambda_, recipe_.gamma)};
+    return {output, efficiency_penalty(gates, correct, lambda_, 0) +
+                        static_cast<float>(recipe_.gamma) * (1 - mean(chance))};
   }
 
   /// Scores on a fixed sample of the validation split, after an epoch.

@@ -66,6 +66,10 @@ class Task {
   }
   /// [batch]. Only a correct prediction is charged for its sensors.
   virtual Tensor<bool> correct(const Tensor<float>& logits, const Batch& batch) const = 0;
+  /// [batch]: a differentiable stand-in for correct(), if the task has one.
+  virtual Tensor<float> chance_correct(const Tensor<float>& /*logits*/, const Batch& /*batch*/) const {
+    return {};
+  }
 
   /// Scores by name, over many examples. The first is the one that tables and charts show.
   virtual Json metrics(const Tensor<float>& logits, const Batch& targets) const {

@@ -21,8 +21,8 @@ struct Images {
   Images from(Index n) const { return {data + n * image, image, channel, row, col}; }
 };
 
-/// Weights are dense [filters, channels / groups, kernel height, kernel width]. Outputs and all gradients
-/// of images are dense and channels-last.
+/// Weights are dense [kernel height, kernel width, channels / groups, filters], which is the right side of a
+/// GEMM as it stands. Outputs and all gradients of images are dense and channels-last.
 struct Conv {
   Index batch = 0, channels = 0, filters = 0, groups = 1;
   Window height, width;
@@ -35,6 +35,8 @@ struct Conv {
   Index pixels() const { return height.out * width.out; }    // per image, before pooling
   Index macs() const { return batch * pixels() * filters * depth(); }
 
+  /// Each filter reads one channel, its own. The input must then be channels-last.
+  bool depthwise() const { return groups > 1 && groups == channels && groups == filters; }
   bool pooled() const { return pool_height * pool_width > 1; }
   Pooling pooling() const {
     return {true,
@@ -47,8 +49,8 @@ struct Conv {
 template <class T>
 struct ConvForward {
   Images<const T> x;
-  const T* weight;       // for float, as pack_conv_weight() left it
-  Epilogue<T> epilogue;  // over [batch * output pixels, filters]; with pooling there is no `add`
+  const T *weight, *packed;  // packed: from pack_conv_weight(), or null
+  Epilogue<T> epilogue;      // over [batch * output pixels, filters]; with pooling there is no `add`
   T* y;
   T* winners;  // of the pooling, or null
 };
@@ -70,11 +72,12 @@ void each_product(const Conv& s, const Visit& visit) {
   for (Index out = 0; out < s.batch * s.pixels() * s.filters; ++out) {
     const Index filter = out % s.filters, pixel = out / s.filters % s.pixels();
     for (Index k = 0; k < s.depth(); ++k) {
-      const Index c = filter / s.group_filters() * s.group_channels() + k / s.taps();
-      const Index h = s.height.at(pixel / s.width.out, k % s.taps() / s.width.kernel);
-      const Index w = s.width.at(pixel % s.width.out, k % s.width.kernel);
+      const Index c = filter / s.group_filters() * s.group_channels() + k % s.group_channels(),
+                  tap = k / s.group_channels();
+      const Index h = s.height.at(pixel / s.width.out, tap / s.width.kernel);
+      const Index w = s.width.at(pixel % s.width.out, tap % s.width.kernel);
       if (s.height.inside(h) && s.width.inside(w)) {
-        visit(out, filter * s.depth() + k, out / s.filters / s.pixels(), c, h, w);
+        visit(out, k * s.filters + filter, out / s.filters / s.pixels(), c, h, w);
       }
     }
   }

@@ -105,6 +105,17 @@ void pack_b(Extent e, T* packed, In<T> b) {
   });
 }
 
+/// c += each of `count` dense matrices, which other threads have summed.
+template <class T>
+void add_partial_sums(Extent e, Matrix<T> c, const T* partial, Index count) {
+  parallel_for(e.rows, e.cols * count, [&](Range rows) {
+    for (Index part = 0; part < count; ++part) {
+      elementwise<T>().binary(Binary::add, {rows.size(), e.cols}, c.from(rows.begin), c.from(rows.begin),
+                              {partial + (part * e.rows + rows.begin) * e.cols, e.cols});
+    }
+  });
+}
+
 /// A small c under a long sum, as in a weight's gradient: each thread sums its share of k on its own.
 template <class T>
 void gemm_by_depth(const Gemm<T>& g, Index parts) {
@@ -119,13 +130,7 @@ void gemm_by_depth(const Gemm<T>& g, Index parts) {
     }
     gemms<T>().multiply(share);
   });
-  parallel_for(g.m, g.n * parts, [&](Range rows) {
-    const Matrix<T> c = g.c.from(rows.begin);
-    for (Index part = 1; part < parts; ++part) {
-      const T* share = partial.data() + (part - 1) * size + rows.begin * g.n;
-      elementwise<T>().binary(Binary::add, {rows.size(), g.n}, c, c, {share, g.n});
-    }
-  });
+  add_partial_sums<T>({g.m, g.n}, g.c, partial.data(), parts - 1);
 }
 
 /// Runs the product on as many threads as it is worth.
@@ -134,8 +139,8 @@ void gemm(const Gemm<T>& g) {
   const GemmKernels<T>& kernels = gemms<T>();
   const Index row_tiles = ceil_div(g.m, kernels.tile.rows), panels = ceil_div(g.n, kernels.tile.cols);
   const Index parts = parts_for(gemm_cost(std::max(g.m, kernels.tile.rows) * g.n * g.k), 1);
-  const bool plain =
-      g.packed_b == nullptr && g.epilogue.act == Activation::identity && g.c.rows.offsets == nullptr;
+  const bool plain = g.packed_b == nullptr && g.epilogue.act == Activation::identity &&
+                     !g.epilogue.before_act && g.c.rows.offsets == nullptr;
   if (parts > 1 && plain && g.k >= parts * std::min(g.m, g.n) * 2 && g.m * g.n <= 65536) {
     return gemm_by_depth(g, parts);
   }

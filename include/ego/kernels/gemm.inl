@@ -4,7 +4,7 @@
 // A tile's rows of a stay in L1 while a block of b, kDepth by kBlockCols, streams past from L2.
 
 inline constexpr Index kPanel = kTileVectors * kLanes;
-inline constexpr Index kDepth = 384;
+inline constexpr Index kDepth = 256;
 inline constexpr Index kBlockCols = 8 * kPanel + (kLanes < 16 ? 4 * kPanel : 0);
 inline constexpr Index kBlockRows = 8 * Index{kTileRows};  // of a, where it is packed
 
@@ -27,7 +27,10 @@ void tile(const TileRows& t, const float* b, Index b_stride, Index col, Index wi
   EGO_UNROLL
   for (int v = 0; v < Vectors; ++v) {
     EGO_UNROLL
-    for (int i = 0; i < Rows; ++i) sum[i][v] = Vec{};
+    for (int i = 0; i < Rows; ++i) {
+      sum[i][v] = Vec{};
+      __builtin_prefetch(t.c[i] + col + v * kLanes, 1);  // it has the whole sum's time to arrive
+    }
   }
 
   const float* a[Rows];
@@ -105,10 +108,14 @@ inline void pack(Extent e, float* packed, In<float> b) {
     }
     // Lanes past the edge are computed and thrown away; zeros keep them from raising NaN or denormals.
     for (Index p = 0; p < e.rows && width < stride; ++p) store(packed + (p + 1) * stride - kLanes, Vec{});
-    if (source.rows.dense() && source.cols.offsets == nullptr) {
-      copy_transposed({e.rows, width}, {packed, stride}, source);
-    } else {
-      reference::copy<float>({e.rows, width}, {packed, stride}, source);
+    for (Index p = 0, run = 0; p < e.rows; p += run) {
+      run = source.cols.offsets == nullptr ? source.rows.dense_run(p, e.rows) : 0;
+      if (run < 4) {
+        run = std::max<Index>(run, 1);
+        reference::copy<float>({run, width}, {packed + p * stride, stride}, source.from(p));
+      } else {
+        copy_transposed({run, width}, {packed + p * stride, stride}, {source.row(p), 1, source.cols});
+      }
     }
   }
 }
@@ -174,10 +181,14 @@ inline void multiply(const Gemm<float>& g) {
 
   // Packing repays only what is reused, and only if its rows would otherwise crowd the same cache sets.
   const bool b_in_place = g.b.cols.dense() && g.b.rows.offsets == nullptr && g.b.rows.stride != 0 &&
-                          g.n % kLanes == 0 && (g.m <= 4 * Index{kTileRows} || g.b.rows.stride <= 64);
-  const bool packs_b = g.packed_b == nullptr && !b_in_place;
+                          (g.m <= 4 * Index{kTileRows} || g.b.rows.stride <= kBlockCols);
+  // Tiles load whole vectors. Past the end of a row they read the next, so the last rows need a copy.
+  const auto packs_b = [&](Index down) {
+    return g.packed_b == nullptr && (!b_in_place || (g.n % kLanes != 0 && down + 1 == depth_blocks));
+  };
   const bool packs_a = g.a.rows.dense() && g.a.cols.stride > 64 && g.n > kPanel && g.k > 32;
-  const pool::Scratch<float> block_b(packs_b ? most_depth * std::min(round_up(g.n, kLanes), kBlockCols) : 0);
+  const pool::Scratch<float> block_b(
+      packs_b(depth_blocks - 1) ? most_depth * std::min(round_up(g.n, kLanes), kBlockCols) : 0);
   const pool::Scratch<float> block_a(packs_a ? most_depth * kBlockRows : 0);
 
   for (Index across = 0; across < col_blocks; ++across) {
@@ -185,8 +196,8 @@ inline void multiply(const Gemm<float>& g) {
     for (Index down = 0; down < depth_blocks; ++down) {
       const Range depth = depth_blocks == 1 ? Range{0, g.k} : share_of(g.k, down, depth_blocks);
       const Matrix<const float> b = g.b.from(depth.begin, cols.begin);
-      if (packs_b) pack({depth.size(), cols.size()}, block_b.data(), b);
-      const Panels panels = packs_b ? Panels{block_b.data(), kPanel * depth.size(), 0, 0}
+      if (packs_b(down)) pack({depth.size(), cols.size()}, block_b.data(), b);
+      const Panels panels = packs_b(down) ? Panels{block_b.data(), kPanel * depth.size(), 0, 0}
                             : g.packed_b != nullptr
                                 ? Panels{g.packed_b + cols.begin * g.k, kPanel * g.k, depth.begin, 0}
                                 : Panels{b.data, kPanel, 0, b.rows.stride};

@@ -20,6 +20,13 @@ struct Axis {
 
   Index operator[](Index i) const { return offsets != nullptr ? offsets[i] : i * stride; }
   bool dense() const { return stride == 1; }
+
+  /// How many of the entries [first, end) lie side by side from the first on.
+  Index dense_run(Index first, Index end) const {
+    Index next = dense() ? end : first + 1;
+    while (next < end && (*this)[next] == (*this)[next - 1] + 1) ++next;
+    return next - first;
+  }
 };
 
 /// Entry (i, j) is data[rows[i] + cols[j]]. Strides give transposes, slices and broadcasts. Tables give

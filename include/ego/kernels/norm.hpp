@@ -5,8 +5,9 @@
 #include "ego/kernels/matrix.hpp"
 #include "ego/kernels/simd/dispatch.hpp"
 
-// Dense [rows, cols] arrays, on the calling thread. Layer norm works along rows and batch norm down
-// columns. Sums are taken around a value from the data, so a large offset does not cancel them to noise.
+// Dense [rows, cols] arrays, on the calling thread. Layer norm works along rows. Batch norm's channels are
+// the columns or, in planes, the rows in turn. Sums are taken around a value from the data, so a large offset
+// does not cancel them to noise.
 namespace ego::kernels {
 
 /// Of one row: its normalised values are (x - mean) * inverse_deviation.
@@ -31,22 +32,28 @@ struct LayerNormGradients {
   T *dx, *dweight, *dbias;  // the last two: [cols], added to
 };
 
-/// Batch norm's two sums over rows, added to `first` and `second` [cols]. With d = x - center, they are
-/// of d and d^2 or, given dy, of g and g d. g is dy where `rectified` is absent or positive.
-template <class T>
-struct ColumnSums {
-  const T *x, *center, *dy, *rectified;
-  T *first, *second;
+/// Where batch norm's channels lie in [rows, cols].
+struct Channels {
+  Index count, cols;
+  bool planes;  // row i is all of channel i % count; else column j is channel j
+
+  Index of(Index row, Index col) const { return planes ? row % count : col; }
 };
 
-/// y = (x - center) * scale + shift + other * other_scale, with all factors per column. That is batch norm
-/// with a residual, and also its gradient. `other` counts where `rectified` is absent or positive.
+/// Batch norm's input, with factors per channel. d = x - center, and g is `other`; with a `gate`, only where
+/// d * gate_scale + gate_shift is positive, which recomputes the mask of a fused ReLU.
 template <class T>
-struct ColumnAffine {
-  const T *x, *center, *scale, *shift;
-  const T *other = nullptr, *other_scale = nullptr, *rectified = nullptr;
-  bool relu = false;
-  T* y = nullptr;
+struct ChannelInputs {
+  const T *x, *center;
+  const T *other = nullptr, *gate_scale = nullptr, *gate_shift = nullptr;
+};
+
+/// y = d * scale + shift + g * other_scale. That is batch norm with a residual, and also its gradient.
+template <class T>
+struct ChannelAffine {
+  const T *scale, *shift, *other_scale;
+  bool relu;
+  T* y;
 };
 
 namespace reference {
@@ -89,23 +96,28 @@ void layer_norm_backward(Index cols, Range rows, const LayerNormGradients<T>& n)
 }
 
 template <class T>
-void column_sums(Index cols, Range rows, const ColumnSums<T>& s) {
-  for (Index at = rows.begin * cols; at < rows.end * cols; ++at) {
-    const T d = s.x[at] - s.center[at % cols];
-    const T g = !s.dy ? d : !s.rectified || s.rectified[at] > 0 ? s.dy[at] : 0;
-    s.first[at % cols] += g;
-    s.second[at % cols] += g * d;
+T gated_other(const ChannelInputs<T>& in, Index at, Index c) {
+  return !in.gate_scale || (in.x[at] - in.center[c]) * in.gate_scale[c] + in.gate_shift[c] > 0 ? in.other[at]
+                                                                                               : 0;
+}
+
+/// Adds to sums [2, channels] those of g and g d, or without `other` of d and d^2.
+template <class T>
+void channel_sums(Channels channels, Range rows, const ChannelInputs<T>& in, T* sums) {
+  for (Index at = rows.begin * channels.cols; at < rows.end * channels.cols; ++at) {
+    const Index c = channels.of(at / channels.cols, at % channels.cols);
+    const T d = in.x[at] - in.center[c], g = in.other ? gated_other(in, at, c) : d;
+    sums[c] += g;
+    sums[channels.count + c] += g * d;
   }
 }
 
 template <class T>
-void column_affine(Index cols, Range rows, const ColumnAffine<T>& a) {
-  for (Index at = rows.begin * cols; at < rows.end * cols; ++at) {
-    const Index j = at % cols;
-    T y = (a.x[at] - a.center[j]) * a.scale[j] + a.shift[j];
-    if (a.other && (!a.rectified || a.rectified[at] > 0)) {
-      y += a.other[at] * (a.other_scale ? a.other_scale[j] : 1);
-    }
+void channel_affine(Channels channels, Range rows, const ChannelInputs<T>& in, const ChannelAffine<T>& a) {
+  for (Index at = rows.begin * channels.cols; at < rows.end * channels.cols; ++at) {
+    const Index c = channels.of(at / channels.cols, at % channels.cols);
+    T y = (in.x[at] - in.center[c]) * a.scale[c] + a.shift[c];
+    if (in.other) y += gated_other(in, at, c) * (a.other_scale ? a.other_scale[c] : 1);
     a.y[at] = a.relu && y < 0 ? 0 : y;
   }
 }
@@ -116,8 +128,8 @@ template <class T>
 struct NormKernels {
   decltype(&reference::layer_norm<T>) layer_norm = reference::layer_norm<T>;
   decltype(&reference::layer_norm_backward<T>) layer_norm_backward = reference::layer_norm_backward<T>;
-  decltype(&reference::column_sums<T>) column_sums = reference::column_sums<T>;
-  decltype(&reference::column_affine<T>) column_affine = reference::column_affine<T>;
+  decltype(&reference::channel_sums<T>) channel_sums = reference::channel_sums<T>;
+  decltype(&reference::channel_affine<T>) channel_affine = reference::channel_affine<T>;
 };
 
 }  // namespace ego::kernels

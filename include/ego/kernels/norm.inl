@@ -48,45 +48,88 @@ inline void layer_norm_backward(Index cols, Range rows, const LayerNormGradients
   }
 }
 
-EGO_INLINE Vec load_where_positive(const float* p, const float* rectified, Index at, Index left) {
-  return rectified == nullptr               ? load(p + at, left)
-         : load(rectified + at, left) > 0.F ? load(p + at, left)
-                                            : Vec{};
-}
+/// The factors of one vector of channels, or in planes of one channel, held in registers.
+class HeldFactors {
+ public:
+  EGO_INLINE HeldFactors(const ChannelInputs<float>& in, bool planes, Index channel, Index left)
+      : in_(in),
+        planes_(planes),
+        channel_(channel),
+        left_(left),
+        center_(get(in.center, 0)),
+        gate_scale_(get(in.gate_scale, 0)),
+        gate_shift_(get(in.gate_shift, 0)) {}
 
-inline void column_sums(Index cols, Range rows, const ColumnSums<float>& arguments) {
-  const ColumnSums<float> s = arguments;
-  constexpr Index kRowsAtOnce = 8;  // memory is read nearly in order, yet the sums stay in registers
-  for (Index row = rows.begin; row < rows.end; row += kRowsAtOnce) {
+  EGO_INLINE Vec get(const float* factors, float absent) const {
+    return factors == nullptr ? splat(absent)
+           : planes_          ? splat(factors[channel_])
+                              : load(factors + channel_, left_);
+  }
+  EGO_INLINE Vec d(Index at, Index left) const { return load(in_.x + at, left) - center_; }
+  EGO_INLINE Vec g(Index at, Index left, Vec d) const {
+    const Vec other = load(in_.other + at, left);
+    return in_.gate_scale == nullptr ? other : fma(d, gate_scale_, gate_shift_) > 0.F ? other : Vec{};
+  }
+
+ private:
+  ChannelInputs<float> in_;
+  bool planes_;
+  Index channel_, left_;
+  Vec center_, gate_scale_, gate_shift_;
+};
+
+/// Calls visit(channel, channels left, each) for groups of vectors that share their factors, where
+/// each(step) calls step(offset, values left) for them. Memory is read nearly in order.
+template <class Visit>
+[[gnu::flatten]] EGO_INLINE void each_channel_group(Channels channels, Range rows, const Visit& visit) {
+  constexpr Index kRowsAtOnce = 8;
+  const Index cols = channels.cols;
+  for (Index row = rows.begin; row < rows.end && channels.planes; ++row) {
+    visit(row % channels.count, 1, [&](const auto& step) {
+      each_vector(cols, [&](Index j, Index left) { step(row * cols + j, left); });
+    });
+  }
+  for (Index row = rows.begin; row < rows.end && !channels.planes; row += kRowsAtOnce) {
     const Index end = std::min(row + kRowsAtOnce, rows.end) * cols;
     each_vector(cols, [&](Index j, Index left) {
-      const Vec center = load(s.center + j, left);
-      Vec first{}, second{};
-      for (Index at = row * cols + j; at < end; at += cols) {
-        const Vec d = load(s.x + at, left) - center;
-        const Vec g = s.dy == nullptr ? d : load_where_positive(s.dy, s.rectified, at, left);
-        first += g;
-        second = fma(g, d, second);
-      }
-      store(s.first + j, load(s.first + j, left) + first, left);
-      store(s.second + j, load(s.second + j, left) + second, left);
+      visit(j, left, [&](const auto& step) {
+        for (Index at = row * cols + j; at < end; at += cols) step(at, left);
+      });
     });
   }
 }
 
-inline void column_affine(Index cols, Range rows, const ColumnAffine<float>& arguments) {
-  const ColumnAffine<float> a = arguments;
-  for (Index at = rows.begin * cols; at < rows.end * cols; at += cols) {
-    each_vector(cols, [&](Index j, Index left) {
-      Vec y = fma(load(a.x + at + j, left) - load(a.center + j, left), load(a.scale + j, left),
-                  load(a.shift + j, left));
-      if (a.other != nullptr) {
-        y = fma(load_where_positive(a.other, a.rectified, at + j, left), load_or(a.other_scale, j, left, 1),
-                y);
-      }
-      store(a.y + at + j, a.relu ? relu(y) : y, left);
+inline void channel_sums(Channels channels, Range rows, const ChannelInputs<float>& inputs, float* sums) {
+  const ChannelInputs<float> in = inputs;
+  each_channel_group(channels, rows, [&](Index c, Index width, const auto& each) {
+    const HeldFactors f(in, channels.planes, c, width);
+    Vec first{}, second{};
+    each([&](Index at, Index left) {
+      const Vec d = f.d(at, left), g = padded(in.other == nullptr ? d : f.g(at, left, d), left, 0);
+      first += g;
+      second = fma(g, d, second);
     });
-  }
+    if (channels.planes) first = splat(total(first)), second = splat(total(second));
+    store(sums + c, load(sums + c, width) + first, width);
+    store(sums + channels.count + c, load(sums + channels.count + c, width) + second, width);
+  });
 }
 
-inline constexpr NormKernels<float> kNormKernels{layer_norm, layer_norm_backward, column_sums, column_affine};
+inline void channel_affine(Channels channels, Range rows, const ChannelInputs<float>& inputs,
+                           const ChannelAffine<float>& affine) {
+  const ChannelInputs<float> in = inputs;
+  const ChannelAffine<float> a = affine;
+  each_channel_group(channels, rows, [&](Index c, Index width, const auto& each) {
+    const HeldFactors f(in, channels.planes, c, width);
+    const Vec scale = f.get(a.scale, 1), shift = f.get(a.shift, 0), other_scale = f.get(a.other_scale, 1);
+    each([&](Index at, Index left) {
+      const Vec d = f.d(at, left);
+      Vec y = fma(d, scale, shift);
+      if (in.other != nullptr) y = fma(f.g(at, left, d), other_scale, y);
+      store(a.y + at, a.relu ? relu(y) : y, left);
+    });
+  });
+}
+
+inline constexpr NormKernels<float> kNormKernels{layer_norm, layer_norm_backward, channel_sums,
+                                                 channel_affine};

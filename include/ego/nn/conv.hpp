@@ -2,7 +2,6 @@
 
 #include "ego/nn/norm.hpp"
 #include "ego/ops/conv.hpp"
-#include "ego/ops/join.hpp"
 
 namespace ego::nn {
 
@@ -32,7 +31,8 @@ class Conv : public Module {
     }
     const Shape shape =
         ego::detail::image_shape(Axes, filters, channels / options.groups, kernel.height, kernel.width);
-    weight = default_parameter(shape, shape.without(0).numel());
+    weight = parameter(
+        raw::clone(default_parameter(shape, shape.without(0).numel()), conv_weight_order(shape.rank())));
     if (options.bias) bias = default_parameter({filters}, shape.without(0).numel());
   }
 
@@ -70,8 +70,7 @@ class PartialConv2d : public Module {
   explicit PartialConv2d(Index convolved) : conv_(convolved, convolved, 3, {.padding = 1, .bias = false}) {}
 
   Tensor<float> operator()(const Tensor<float>& x) const {
-    const Index convolved = conv_.weight.dim(0);
-    return cat({conv_(narrow(x, 1, 0, convolved)), slice(x, 1, convolved)}, 1);
+    return Summary::layer(&conv_, [&] { return partial_conv2d(x, conv_.weight); });
   }
 
   void visit(Visitor& v) override { v("partial_conv3", conv_); }

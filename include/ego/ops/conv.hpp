@@ -4,6 +4,7 @@
 
 #include "ego/kernels/conv_gemm.hpp"
 #include "ego/ops/batch_norm.hpp"
+#include "ego/ops/join.hpp"
 #include "ego/ops/linear.hpp"
 #include "ego/ops/pooling.hpp"
 
@@ -24,6 +25,10 @@ struct ConvFused {
   Tensor<T> add{};
   Size2 max_pool = 1;  // without overlap; the full-size result then never reaches memory
 };
+
+/// The stride order in which kernels read a convolution's weight: [kernel..., channels, filters]. Weights
+/// in any other are copied.
+inline Dims conv_weight_order(Index rank) { return all_axes(rank).slice(2, rank) + Dims{1, 0}; }
 
 namespace detail {
 
@@ -55,11 +60,25 @@ kernels::Images<const T> images_of(const Tensor<T>& x) {
   return {x.data(), x.stride(0), x.stride(1), x.rank() == 4 ? x.stride(2) : 0, x.stride(-1)};
 }
 
+/// The weights in the kernel's order, or else packed.
+template <class T>
+std::array<Tensor<T>, 2> conv_weights(const kernels::Conv& s, const Weight<T>& weight) {
+  const auto ordered = [&] { return raw::dense(weight.values().detach(), conv_weight_order(weight.rank())); };
+  if constexpr (std::is_same_v<T, float>) {
+    const auto pack = [&] {
+      Tensor<T> packed = empty({kernels::packed_conv_size(s)});
+      kernels::pack_conv_weight(s, packed.mutable_data(), ordered().data());
+      return packed;
+    };
+    if (!weight.learning() && !s.depthwise()) return {Tensor<T>(), weight.packed(s.groups, pack)};
+  }
+  return {ordered(), Tensor<T>()};
+}
+
 /// The convolution with all that its kernel fuses. `scale` [filters] is a folded norm's, for inference.
 template <class T>
 Tensor<T> convolve(const char* op, const kernels::Conv& s, const Tensor<T>& x, const Weight<T>& weight,
                    const Fused<T>& fused, const T* scale) {
-  constexpr bool kTuned = std::is_same_v<T, float>;
   const kernels::Pooling pooling = s.pooling();
   const Dims order = channels_last_order(x.rank());
   const Shape shape = image_shape(x.rank() - 2, s.batch, s.filters, pooling.height.out, pooling.width.out);
@@ -73,39 +92,34 @@ Tensor<T> convolve(const char* op, const kernels::Conv& s, const Tensor<T>& x, c
     return permute(affine(op, permute(x, order), weight, by_pixel, scale), inverse_order(order));
   }
 
+  if (s.depthwise() && x.stride(1) != 1 && s.batch > 0) return convolve(op, s, channels_last(x), weight, fused, scale);
+
   const bool records = needs_grad(x, weight.values(), fused.bias, fused.add);
   FusedResult<T> result(op, shape, order, fused, records);
   const OpScope scope(op,
                       {s.macs(), x.bytes() + weight.values().bytes() + fused.add.bytes() + result.y.bytes()});
   const Tensor<T> winners = records && s.pooled() ? empty<T>({shape.numel()}) : Tensor<T>();
   result.epilogue.scale = scale;
-  kernels::ConvForward<T> forward{images_of(x), nullptr, result.epilogue, result.y.mutable_data(),
-                                  raw::mutable_data_or_null(winners)};
-  const Tensor<T> packed = weight.packed(s.groups, [&] {
-    Tensor<T> values = raw::contiguous(weight.values().detach());
-    if constexpr (kTuned) {
-      const Tensor<T> plain = std::exchange(values, empty({kernels::packed_conv_size(s)}));
-      kernels::pack_conv_weight(s, values.mutable_data(), plain.data());
-    }
-    return values;
-  });
-  forward.weight = packed.data();
-  kernels::conv_forward(s, forward);
+  const auto [values, packed] = conv_weights(s, weight);
+  kernels::conv_forward(s, kernels::ConvForward<T>{
+                               images_of(x), raw::data_or_null(values), raw::data_or_null(packed),
+                               result.epilogue, result.y.mutable_data(), raw::mutable_data_or_null(winners)});
   if (!records) return result.y;
 
   const Saved<T> input = saved_for(weight.values(), x), saved_weight = saved_for(x, weight.values());
   const Shape x_shape = x.shape(), weight_shape = weight.shape();
   auto backward = [=, start = result.backward()](const Tensor<T>& dy, Grads<T>& grads) {
-    const Tensor<T> dz = start(dy, grads), values = raw::contiguous(saved_weight.get());
+    const Dims weight_order = conv_weight_order(weight_shape.rank());
+    const Tensor<T> dz = start(dy, grads), ordered = raw::dense(saved_weight.get(), weight_order);
     if (!grads.wanted(0) && !grads.wanted(1)) return;
     const auto images = grads.wanted(1) ? images_of(input.get()) : kernels::Images<const T>{};
     Tensor<T> dx = grads.wanted(0) ? raw::dense(grads.take(0), order) : Tensor<T>();
     const bool adds = dx.defined();
     if (adds && !dx.is_exclusive()) dx = raw::clone(dx, order);
     if (!adds && grads.wanted(0)) dx = empty<T>(x_shape, order);
-    Tensor<T> dweight = grads.wanted(1) ? empty<T>(weight_shape) : Tensor<T>();
+    Tensor<T> dweight = grads.wanted(1) ? empty<T>(weight_shape, weight_order) : Tensor<T>();
     const kernels::ConvBackward<T> arrays{.x = images,
-                                          .weight = raw::data_or_null(values),
+                                          .weight = raw::data_or_null(ordered),
                                           .winners = raw::data_or_null(winners),
                                           .dz = dz.data(),
                                           .dx = raw::mutable_data_or_null(dx),
@@ -160,6 +174,17 @@ template <std::floating_point T>
 Tensor<T> conv2d(const Tensor<T>& x, const WeightOf<T>& weight, const ConvGeometry& geometry = {},
                  const ConvFused<Scalar<T>>& fused = {}) {
   return detail::conv("conv2d", 2, x, weight, geometry, fused);
+}
+
+/// FasterNet's partial convolution: an odd square kernel [n, n, side, side] on the first n channels of x,
+/// while the others pass through.
+template <std::floating_point T>
+Tensor<T> partial_conv2d(const Tensor<T>& x, const WeightOf<T>& weight) {
+  detail::check_images("partial_conv2d", x.shape(), 2);
+  const Index convolved = weight.dim(1);
+  return cat(
+      {conv2d(narrow(x, 1, 0, convolved), weight, {.padding = weight.dim(-1) / 2}), slice(x, 1, convolved)},
+      1);
 }
 
 }  // namespace ego

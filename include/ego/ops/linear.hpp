@@ -47,14 +47,17 @@ Tensor<T> affine(const char* op, const Tensor<T>& x, const Weight<T>& weight, co
                            x.bytes() + weight.values().bytes() + fused.add.bytes() + result.y.bytes()});
 
   const Tensor<T> a = as_rows(x, rows, inputs);
-  const Tensor<T> packed = packed_for_linear(weight);
+  const Tensor<T> values = as_rows(weight.values(), outputs, inputs);
+  const Tensor<T> packed = weight.learning() ? Tensor<T>() : packed_for_linear(weight);
   result.epilogue.scale = scale;
   const kernels::Matrix<T> c{result.y.mutable_data(), outputs};
-  kernels::gemm<T>({rows, outputs, inputs, matrix_of(a), {}, c, result.epilogue, packed.data()});
+  kernels::gemm<T>({rows, outputs, inputs, matrix_of(a), matrix_of(values).transposed(), c, result.epilogue,
+                    raw::data_or_null(packed)});
   if (!records) return result.y;
 
   const Saved<T> input = saved_for(weight.values(), a), saved_weight = saved_for(x, weight.values());
   const Shape x_shape = x.shape(), weight_shape = weight.shape();
+  const bool by_columns = values.stride(0) < values.stride(1);  // as a pointwise convolution's weight lies
   auto backward = [=, start = result.backward()](const Tensor<T>& dy, Grads<T>& grads) {
     const Tensor<T> dz = start(dy, grads);
     const kernels::Matrix<const T> dz_rows{dz.data(), outputs};
@@ -66,10 +69,15 @@ Tensor<T> affine(const char* op, const Tensor<T>& x, const Weight<T>& weight, co
       kernels::gemm<T>({rows, inputs, outputs, dz_rows, matrix_of(w), {dx.mutable_data(), inputs}, on_top});
       grads.add(0, std::move(dx));
     }
-    if (grads.wanted(1)) {  // dw = dz' x
-      Tensor<T> dweight = empty<T>(weight_shape);
-      const kernels::Matrix<T> dw{dweight.mutable_data(), inputs};
-      kernels::gemm<T>({outputs, inputs, rows, dz_rows.transposed(), matrix_of(input.get()), dw});
+    if (grads.wanted(1)) {  // dw = dz' x, laid out like w
+      Tensor<T> dweight =
+          empty<T>(weight_shape, by_columns ? all_axes(weight_shape.rank()).without(0) + Dims{0}
+                                            : all_axes(weight_shape.rank()));
+      const kernels::Matrix<const T> x_rows = matrix_of(input.get());
+      T* dw = dweight.mutable_data();
+      kernels::gemm(
+          by_columns ? kernels::Gemm<T>{inputs, outputs, rows, x_rows.transposed(), dz_rows, {dw, outputs}}
+                     : kernels::Gemm<T>{outputs, inputs, rows, dz_rows.transposed(), x_rows, {dw, inputs}});
       grads.add(1, std::move(dweight));
     }
   };

@@ -82,7 +82,9 @@ Ranked<T> topk(const Tensor<T>& x, Index k, Index axis = -1, bool largest = true
     std::iota(best.begin(), best.end(), 0);
     if (best.size() < in.size()) std::make_heap(best.begin(), best.end(), better);
     for (Index i = std::ssize(best); i < std::ssize(in); ++i) {
-      if (!better(i, best[0])) continue;
+      const T worst = in[best[0]];
+      while (i < std::ssize(in) && (largest ? in[i] <= worst : in[i] >= worst)) ++i;  // most are no better
+      if (i == std::ssize(in) || !better(i, best[0])) continue;
       std::pop_heap(best.begin(), best.end(), better);
       best.back() = i;
       std::push_heap(best.begin(), best.end(), better);

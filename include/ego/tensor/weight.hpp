@@ -24,6 +24,10 @@ class Weight {
   Index rank() const { return values_.rank(); }
   Index dim(Index axis) const { return values_.dim(axis); }
 
+  /// Whether a gradient is being recorded for it. It is then about to change, and a kept copy would cost
+  /// memory and save nothing, so kernels pack it as they go.
+  bool learning() const { return needs_grad(values_); }
+
   /// Some of the output rows, such as the queries' share of a joint projection. Their packed copies are
   /// kept with this Weight's.
   Weight rows(Index first, Index count) const {

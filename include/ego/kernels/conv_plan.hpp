@@ -1,0 +1,254 @@
+#pragma once
+
+#include <algorithm>
+
+#include "ego/kernels/conv.hpp"
+#include "ego/kernels/depthwise.hpp"
+
+// How a convolution is laid out as products: its chunks, their padding, and their tables of offsets.
+namespace ego::kernels::conv_detail {
+
+using Offsets = pool::Vector<Index>;
+
+/// `count` steps of `stride`.
+struct Walk {
+  Index count, stride;
+};
+
+/// The offsets of three nested walks, outermost first.
+inline Offsets offsets(Walk a, Walk b, Walk c, Index start = 0) {
+  Offsets table(a.count * b.count * c.count);
+  Index* next = table.data();
+  for (Index i = 0; i < a.count; ++i) {
+    for (Index j = 0; j < b.count; ++j) {
+      for (Index k = 0; k < c.count; ++k) *next++ = start + i * a.stride + j * b.stride + k * c.stride;
+    }
+  }
+  return table;
+}
+
+/// A chunk of images inside a border of zeros.
+struct Border {
+  Index channels, height, width;  // of the images
+  Index top, left, padded_height, padded_width;
+  bool channels_last;
+
+  bool empty() const { return padded_height == height && padded_width == width; }
+  Index image_size() const { return channels * padded_height * padded_width; }
+
+  Images<float> layout(float* data) const {
+    if (channels_last) return {data, image_size(), 1, padded_width * channels, channels};
+    return {data, image_size(), padded_height * padded_width, padded_width, 1};
+  }
+};
+
+/// One thread's padded copy. The border is zeroed once; each chunk overwrites only the inside.
+class Padded {
+ public:
+  Padded(const Border& border, Index images)
+      : border_(border), buffer_(border.empty() ? 0 : images * border.image_size()) {
+    if (!border.empty()) std::fill_n(buffer_.data(), images * border.image_size(), 0.F);
+  }
+
+  const float* load(Images<const float> x, Index images) const {
+    const Border& b = border_;
+    if (b.empty()) return x.data;
+    const Images<float> to = b.layout(buffer_.data());
+    const auto copy = elementwise<float>().copy;
+    for (Index n = 0; n < images; ++n) {
+      float* corner = &to(n, 0, b.top, b.left);
+      if (b.channels_last && x.col == b.channels) {
+        copy({b.height, b.width * b.channels}, {corner, to.row}, {&x(n, 0, 0, 0), x.row});
+      } else if (b.channels_last) {
+        for (Index h = 0; h < b.height; ++h) {
+          copy({b.width, b.channels}, {corner + h * to.row, to.col}, {&x(n, 0, h, 0), x.col});
+        }
+      } else {
+        for (Index c = 0; c < b.channels; ++c) {
+          copy({b.height, b.width}, {corner + c * to.channel, to.row}, {&x(n, c, 0, 0), x.row, x.col});
+        }
+      }
+    }
+    return buffer_.data();
+  }
+
+ private:
+  Border border_;
+  pool::Scratch<float> buffer_;
+};
+
+/// How the batch is shared out. With one part, the GEMMs use the threads instead.
+struct Chunks {
+  Index batch, parts, images;  // images: per chunk
+
+  explicit Chunks(const Conv& s) : batch(s.batch), parts(parts_for(gemm_cost(s.macs()), 1)) {
+    const Index weights = s.filters * s.depth();
+    // Threads of their own would each stream all the weights, or sit idle over an uneven batch.
+    if (weights > batch * s.pixels() * s.filters || 4 * round_up(batch, parts) > 5 * batch) parts = 1;
+    const Index per_image = s.height.size * s.width.size * s.channels + s.pixels() * s.filters;
+    const Index most = std::max<Index>(std::max<Index>(16384, 4 * weights) / per_image, 1);
+    const Index share = ceil_div(batch, parts);
+    images = ceil_div(share, ceil_div(share, most));
+  }
+
+  bool several() const { return images < batch; }
+
+  /// Calls visit(first image, count) for each chunk of a part.
+  template <class Visit>
+  void each(Index part, const Visit& visit) const {
+    const Range own = share_of(batch, part, parts);
+    for (Index n = own.begin; n < own.end; n += images) visit(n, std::min(images, own.end - n));
+  }
+};
+
+/// The patches of a chunk of the input, as a matrix [pixels, depth] per group.
+struct Patches {
+  Border border;
+  Offsets corners, taps;
+  Index group_stride;
+
+  Patches(const Conv& s, Images<const float> x, Index images)
+      : border{s.channels,  s.height.size,          s.width.size,          s.height.pad,
+               s.width.pad, s.height.padded_size(), s.width.padded_size(), x.channel == 1 && s.channels > 1} {
+    const Images<float> padded = border.layout(nullptr);
+    if (!border.empty()) x = {nullptr, padded.image, padded.channel, padded.row, padded.col};
+    corners = offsets({images, x.image}, {s.height.out, s.height.stride * x.row},
+                      {s.width.out, s.width.stride * x.col});
+    taps = offsets({s.height.kernel, s.height.dilation * x.row}, {s.width.kernel, s.width.dilation * x.col},
+                   {s.group_channels(), x.channel});
+    group_stride = s.group_channels() * x.channel;
+  }
+
+  Matrix<const float> matrix(const float* chunk) const {
+    return {chunk, Axis::table(corners.data()), Axis::table(taps.data())};
+  }
+};
+
+/// Runs one group's product for every group. From each to the next, a moves by `a_step`, b by `b_step`,
+/// and c by its own columns. Depthwise, that is one product with a channel to each lane.
+inline void for_groups(const Conv& s, Gemm<float> g, Index a_step, Index b_step) {
+  if (s.depthwise()) {
+    g.n = s.filters;
+    return depthwise_gemm(g);
+  }
+  for (Index group = 0; group < s.groups; ++group) {
+    gemm<float>({g.m,
+                 g.n,
+                 g.k,
+                 {g.a.data + group * a_step, g.a.rows, g.a.cols},
+                 {advanced(g.b.data, group * b_step), g.b.rows, g.b.cols},
+                 g.c.from(0, group * g.n),
+                 g.epilogue.from(0, group * g.n),
+                 advanced(g.packed_b, group * packed_size<float>({g.k, g.n}))});
+  }
+}
+
+/// The right sides of all groups, packed one after another.
+inline void pack_groups(const Conv& s, Extent e, float* packed, Matrix<const float> b) {
+  for (Index group = 0; group < s.groups; ++group, b.data += s.group_filters())
+    pack_b<float>(e, packed + group * packed_size<float>(e), b);
+}
+
+/// The input positions `first`, `first + stride`, ... along one axis all meet the same taps. So the input's
+/// gradient is one dense product per such phase, with no multiplications by the zeros of a stride.
+struct Phase {
+  Index first, count;  // of input positions
+  Index first_tap = 0, taps = 0, tap_step = 1;
+  Index first_out = 0, out_step = 0;  // the window that meets `first` with `first_tap`; its move per tap
+
+  Phase(const Window& w, Index start) : first(start), count(ceil_div(w.size - start, w.stride)) {
+    for (Index tap = w.kernel - 1; tap >= 0; --tap) {
+      if ((first - w.at(0, tap)) % w.stride != 0) continue;
+      if (taps++ > 0) tap_step = first_tap - tap;
+      first_tap = tap;
+    }
+    first_out = (first - w.at(0, first_tap)) / w.stride;
+    out_step = -tap_step * w.dilation / w.stride;
+  }
+
+  /// Zeros that the output's gradient needs before it, and its size with those after it too.
+  static Index pad(const Window& w) { return std::max<Index>(w.at(0, w.kernel - 1), 0) / w.stride; }
+  static Index padded_size(const Window& w) {
+    return pad(w) + std::max(w.out, (w.size - 1 + w.pad) / w.stride + 1);
+  }
+};
+
+/// The products that give a chunk's dx from its padded dz.
+class InputGradient {
+ public:
+  InputGradient(const Conv& s, const float* weight, Index images, bool reused)
+      : s_(s),
+        weight_(weight),
+        packs_(reused && !s.depthwise()),
+        border_{s.filters,
+                s.height.out,
+                s.width.out,
+                Phase::pad(s.height),
+                Phase::pad(s.width),
+                Phase::padded_size(s.height),
+                Phase::padded_size(s.width),
+                true} {
+    for (Index h = 0; h < std::min(s.height.stride, s.height.size); ++h) {
+      for (Index w = 0; w < std::min(s.width.stride, s.width.size); ++w) {
+        add_product({s.height, h}, {s.width, w}, images);
+      }
+    }
+  }
+
+  const Border& border() const { return border_; }
+
+  void run(const float* padded_dz, Index images, float* dx, bool adds) const {
+    for (const Product& p : products_) {
+      const Matrix<const float> a{padded_dz, Axis::table(p.sources.data()), Axis::table(p.taps.data())};
+      const Matrix<float> c{dx, Axis::table(p.targets.data())};
+      for_groups(s_,
+                 {images * p.pixels,
+                  s_.group_channels(),
+                  std::ssize(p.taps),
+                  a,
+                  weights(p),
+                  c,
+                  {.add = adds ? c : Matrix<float>{}},
+                  p.packed.data()},
+                 s_.group_filters(), s_.group_filters());
+    }
+  }
+
+ private:
+  struct Product {
+    Index pixels;
+    Offsets sources, taps, targets, weight_rows;
+    pool::Scratch<float> packed;
+  };
+
+  /// The first group's: [(tap, filter), channel].
+  Matrix<const float> weights(const Product& p) const {
+    return {weight_, Axis::table(p.weight_rows.data()), s_.depthwise() ? 1 : s_.filters};
+  }
+
+  void add_product(Phase h, Phase w, Index images) {
+    const Conv& s = s_;
+    const Images<float> dz = border_.layout(nullptr);
+    const Index dx_row = s.width.size * s.channels, per_tap = s.group_channels() * s.filters;
+    const Extent b{h.taps * w.taps * s.group_filters(), s.group_channels()};
+    products_.push_back(
+        {h.count * w.count, offsets({images, dz.image}, {h.count, dz.row}, {w.count, dz.col}),
+         offsets({h.taps, h.out_step * dz.row}, {w.taps, w.out_step * dz.col}, {s.group_filters(), 1},
+                 (h.first_out + border_.top) * dz.row + (w.first_out + border_.left) * dz.col),
+         offsets({images, s.height.size * dx_row}, {h.count, s.height.stride * dx_row},
+                 {w.count, s.width.stride * s.channels}, h.first * dx_row + w.first * s.channels),
+         offsets({h.taps, h.tap_step * s.width.kernel * per_tap}, {w.taps, w.tap_step * per_tap},
+                 {s.group_filters(), 1}, (h.first_tap * s.width.kernel + w.first_tap) * per_tap),
+         pool::Scratch<float>(packs_ ? s.groups * packed_size<float>(b) : 0)});
+    const Product& p = products_.back();
+    if (p.packed.data() != nullptr) pack_groups(s, b, p.packed.data(), weights(p));
+  }
+
+  Conv s_;
+  const float* weight_;
+  bool packs_;  // else each product packs as it goes
+  Border border_;
+  pool::Vector<Product> products_;
+};
+
+}  // namespace ego::kernels::conv_detail
