@@ -1,4 +1,5 @@
-// ego-yardstick CASE RESULTS SECONDS: Ego's side of race.py. With EGO_PROFILE set it also prints a profile.
+// ego-yardstick CASE RESULTS SECONDS: Ego's side of race.py and sweep.py. With EGO_PROFILE set, it also
+// prints a profile.
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
@@ -7,7 +8,7 @@
 #include <ego/train/optimizer.hpp>
 #include <sys/resource.h>
 
-#include "networks.hpp"
+#include "sweep_networks.hpp"
 
 namespace yardstick {
 namespace {
@@ -17,63 +18,81 @@ class Case {
  public:
   explicit Case(const Path& path) {
     TensorFile file = load_safetensors(path);
-    const std::string name = file.metadata["network"], mode = file.metadata["mode"];
-    if (mode != "train" && mode != "infer")
-      fail_in(path, "the mode must be train or infer, not '", mode, "'");
-    network_ = reading_json(path, [&] { return paper_network(name, Json::parse(file.metadata["config"])); });
+    const std::string name = file.metadata["network"];
+    mode_ = file.metadata["mode"];
+    if (mode_ != "train" && mode_ != "infer" && mode_ != "op")
+      fail_in(path, "the mode must be train, infer or op, not '", mode_, "'");
+    const Json config = parse_json(file.metadata["config"], path);
+    for (const auto make : {paper_network, sweep_network}) {
+      if (network_ == nullptr) network_ = reading_json(path, [&] { return make(name, config); });
+    }
     if (network_ == nullptr) fail_in(path, "there is no network '", name, "'");
     network_->load_state_dict(under("weight.", file.tensors), path);
-    network_->train(mode == "train");
+    network_->train(mode_ != "infer");
     optimizer_.add_group(network_->parameters(), {.rate = 1e-4});
     // Copies, so that the file and its weights leave memory.
-    for (const auto& [key, x] : under("input.", file.tensors)) inputs_.emplace(key, clone(x.as<float>()));
+    for (const auto& [key, x] : under("input.", file.tensors))
+      raw::copy(inputs_[key] = AnyTensor::allocate(x.dtype(), x.shape()), x);
     if (!file.tensors.contains("target")) fail_in(path, "has no target");
     target_ = clone(file.tensors["target"].as<float>());
   }
 
   /// Returns the output from before the update. The gradients stay until the next step.
   Floats step() {
-    if (!network_->training()) {
+    if (mode_ == "infer") {
       const NoGrad no_grad;
       return (*network_)(inputs_);
     }
     optimizer_.zero_grad();
     const Floats output = (*network_)(inputs_);
-    mse_loss(output, target_).backward();
-    optimizer_.step();
+    if (mode_ == "op") {
+      output.backward(target_);
+    } else {
+      mse_loss(output, target_).backward();
+      optimizer_.step();
+    }
     return output.detach();
   }
 
-  /// Writes the gradients at once, as a second copy of them would count as memory that training needs.
   void write_results(const Path& path) {
-    const Floats output = step();
-    TensorMap results{{"output", output}};
-    if (network_->training()) {
-      for (const auto& [key, values] : network_->named_parameters())
-        results.emplace("grad." + key, values.grad());
-      save_safetensors(path, results);
-      results = load_safetensors(path).tensors;
-      step(), step();
-      results.emplace("output_change", step() - output);
+    TensorMap results{{"output", step()}};
+    for (const auto& [key, values] : network_->named_parameters()) {
+      if (values.grad().defined()) results.emplace("grad." + key, values.grad());
     }
+    save_safetensors(path, results);
+    if (mode_ != "train") return;
+    results = load_safetensors(path).tensors;  // the first gradients wait on disk, not in memory
+    step(), step();
+    const Floats change = step() - results["output"].as<float>();
+    results.emplace("output_change", change);
+    optimizer_.zero_grad();
+    pool::release();
     save_safetensors(path, results);
   }
 
  private:
+  std::string mode_;
   std::unique_ptr<Network> network_;
   AdamW optimizer_{{}};
   TensorMap inputs_;
   Floats target_;
 };
 
+/// The process's peak so far.
+double peak_mib() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<double>(usage.ru_maxrss) / 1024;
+}
+
 void run(const Path& case_path, const Path& results, double seconds) {
   Case work(case_path);
   work.write_results(results);
   work.step();
+  const double warm_mib = peak_mib();
   std::optional<Profile> profile;
   if (std::getenv("EGO_PROFILE") != nullptr) profile.emplace();
   std::vector<double> times;
-  const std::size_t pool_at_start = pool::held_bytes();
   for (const Stopwatch total; times.size() < 3 || total.seconds() < seconds;) {
     const Stopwatch one;
     work.step();
@@ -81,12 +100,11 @@ void run(const Path& case_path, const Path& results, double seconds) {
   }
   if (profile) std::cerr << *profile;
   std::sort(times.begin(), times.end());
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  std::cout << Json{{"median_ms", 500 * (times[times.size() / 2] + times[(times.size() - 1) / 2])},
+  const double median = (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
+  std::cout << Json{{"median_ms", 1e3 * median},
                     {"steps", times.size()},
-                    {"peak_mib", usage.ru_maxrss / 1024},
-                    {"pool_growth_bytes", pool::held_bytes() - pool_at_start}}
+                    {"warm_mib", warm_mib},
+                    {"peak_mib", peak_mib()}}
             << '\n';
 }
 
