@@ -65,26 +65,26 @@ int run(int argc, char** argv) {
   });
 
   bool skip_bad = false;
-  CLI::App* import = command("import", "Turn a downloaded data set into a set");
-  import->add_option("KIND", kind, "Which data set")->required()->check(CLI::IsMember({"grid"}));
-  import->add_option("SOURCE", source, "Its folder")->required();
-  import->add_option("--out", out, "The set folder to write")->required();
-  import->add_option("--align", aligns, "The folder of .align files, if it lies elsewhere")
+  CLI::App* importer = command("import", "Turn a downloaded data set into a set");
+  importer->add_option("KIND", kind, "Which data set")->required()->check(CLI::IsMember({"grid"}));
+  importer->add_option("SOURCE", source, "Its folder")->required();
+  importer->add_option("--out", out, "The set folder to write")->required();
+  importer->add_option("--align", aligns, "The folder of .align files, if it lies elsewhere")
       ->check(CLI::ExistingDirectory);
-  import->add_flag("--skip-bad", skip_bad, "Leave out clips that cannot be read, and name them");
-  import->callback([&] {
+  importer->add_flag("--skip-bad", skip_bad, "Leave out clips that cannot be read, and name them");
+  importer->callback([&] {
     Progress progress = terminal_progress();
-  grid::import({source, out, aligns, skip_bad, force}, progress);
-  announce(out);
-});
+    grid::import_set({source, out, aligns, skip_bad, force}, progress);
+    announce(out);
+  });
 
-CLI::App* look = command("inspect", "Check a set, and print what it holds as JSON");
-look->add_option("SET", source, "The set folder")->required();
-look->callback([&] { std::cout << to_text(inspect(Set(Path(source)))); });
-return run_program(app, argc, argv);
+  CLI::App* look = command("inspect", "Check a set, and print what it holds as JSON");
+  look->add_option("SET", source, "The set folder")->required();
+  look->callback([&] { std::cout << to_text(inspect(Set(Path(source)))); });
+  return run_program(app, argc, argv);
+}
+
 }  // namespace
-
-}  // namespace ego
 }  // namespace ego
 
 int main(int argc, char** argv) { return ego::run(argc, argv); }

@@ -95,7 +95,7 @@ std::map<std::string, Path> clips_under(const Path& source) {
 
 }  // namespace
 
-void import(const ImportOptions& options, Progress& progress) {
+void import_set(const ImportOptions& options, Progress& progress) {
   const std::map<std::string, Path> by_name = clips_under(options.source);
   const std::vector<std::pair<std::string, Path>> clips(by_name.begin(), by_name.end());
   const Index count = std::ssize(clips);

@@ -17,7 +17,7 @@ struct ImportOptions {
 
 /// Numbers the clips in name order; every ninth from the fifth is for testing, and from the eighth for
 /// validation. A bad clip stops it, or with `skip_bad` is left out without moving the others.
-void import(const ImportOptions& options, Progress& progress);
+void import_set(const ImportOptions& options, Progress& progress);
 
 /// One clip as a set, for predict. With an .align file it has an example for each word, and without one
 /// for every 0.2 s. `inputs` may name other files for "audio", "video" and "align".

@@ -92,7 +92,8 @@ Tensor<T> convolve(const char* op, const kernels::Conv& s, const Tensor<T>& x, c
     return permute(affine(op, permute(x, order), weight, by_pixel, scale), inverse_order(order));
   }
 
-  if (s.depthwise() && x.stride(1) != 1 && s.batch > 0) return convolve(op, s, channels_last(x), weight, fused, scale);
+  if (s.depthwise() && x.stride(1) != 1 && s.batch > 0)
+    return convolve(op, s, channels_last(x), weight, fused, scale);
 
   const bool records = needs_grad(x, weight.values(), fused.bias, fused.add);
   FusedResult<T> result(op, shape, order, fused, records);
