@@ -1,6 +1,8 @@
 #include <iostream>
 
-#include <ego/ego.hpp>
+#include <ego/nn.hpp>
+#include <ego/ops.hpp>
+#include <ego/train/optimizer.hpp>
 
 int main() {
   using namespace ego;

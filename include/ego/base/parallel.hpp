@@ -80,15 +80,21 @@ inline Index parts_for(Index n, Index cost) {
   return worthwhile > 1 && detail::may_start_team() ? std::min<Index>(worthwhile, thread_count()) : 1;
 }
 
+namespace detail {
+
+[[gnu::noinline]] inline void run_parts(Index parts, PartFunction run, const void* body) {
+  if (parts > 1 && may_start_team()) return run_team(thread_count(), parts, run, body);
+  [[maybe_unused]] const FlushDenormals flush;
+  for (Index part = 0; part < parts; ++part) run(body, part);
+}
+
+}  // namespace detail
+
 /// Calls body(part) for each part, in parallel, with denormals flushed. Rethrows what a part throws.
 template <class Body>
 void parallel_parts(Index parts, const Body& body) {
-  if (parts > 1 && detail::may_start_team()) {
-    const auto run = [](const void* erased, Index part) { (*static_cast<const Body*>(erased))(part); };
-    return detail::run_team(thread_count(), parts, run, &body);
-  }
-  [[maybe_unused]] const FlushDenormals flush;
-  for (Index part = 0; part < parts; ++part) body(part);
+  detail::run_parts(
+      parts, [](const void* erased, Index part) { (*static_cast<const Body*>(erased))(part); }, &body);
 }
 
 /// Calls body(range) on pieces that cover [0, n). The cut depends only on the arguments and the thread

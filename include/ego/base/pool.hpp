@@ -93,7 +93,7 @@ inline void delete_block(Block* block) { ::operator delete (block, std::align_va
 }  // namespace detail
 
 /// Uninitialised bytes, aligned to kAlignment. Throws Error when memory runs out.
-inline void* allocate(std::size_t bytes) {
+[[gnu::noinline]] inline void* allocate(std::size_t bytes) {
   if (bytes > kLargestBlock) fail("allocate", "out of memory for ", bytes, " bytes");
 #ifdef EGO_ADDRESS_SANITIZER
   return detail::new_block(bytes) + 1;  // exact and never reused, so that the sanitizer sees misuse
@@ -114,7 +114,7 @@ inline void* allocate(std::size_t bytes) {
 #endif
 }
 
-inline void deallocate(void* bytes) noexcept {
+[[gnu::noinline]] inline void deallocate(void* bytes) noexcept {
   detail::Block* block = static_cast<detail::Block*>(bytes) - 1;
   if (block->owner == nullptr) return detail::delete_block(block);
   const std::lock_guard guard(block->owner->lock);

@@ -1,21 +1,27 @@
-/// y = f(x...) over a block. Dense rows get a loop of their own, with no stride tests.
+/// y = f(x...) over a block with any strides.
 template <class F, class... Inputs>
 [[gnu::flatten]] EGO_INLINE void map_block(const F& f, Extent e, Matrix<float> y, Inputs... x) {
-  const Index whole = (y.cols.dense() && ... && x.cols.dense()) ? e.cols / kLanes * kLanes : 0;
-  for (Index i = 0; i < e.rows; ++i) {
-    Index j = 0;
-    for (; j < whole; j += kLanes) store(y.data + j, f(load(x.data + j)...));
-    for (; j < e.cols; j += kLanes) {
+  for (Index i = 0; i < e.rows; ++i, y.data += y.rows.stride, ((x.data += x.rows.stride), ...)) {
+    for (Index j = 0; j < e.cols; j += kLanes) {
       const Vec value = f(load(x.data + j * x.cols.stride, e.cols - j, x.cols.stride)...);
       store(y.data + j * y.cols.stride, value, e.cols - j, y.cols.stride);
     }
-    y.data += y.rows.stride;
-    ((x.data += x.rows.stride), ...);
   }
 }
 
+/// The same with no tests, for the whole vectors of dense rows. Returns how many columns it did. Only the
+/// commonest functions get such a loop, as each is compiled for every instruction set in users' builds.
+template <class F, class... Inputs>
+[[gnu::flatten]] EGO_INLINE Index map_dense(const F& f, Extent e, Matrix<float> y, Inputs... x) {
+  const Index whole = (y.cols.dense() && ... && x.cols.dense()) ? e.cols / kLanes * kLanes : 0;
+  for (Index i = 0; i < e.rows && whole > 0; ++i, y.data += y.rows.stride, ((x.data += x.rows.stride), ...)) {
+    for (Index j = 0; j < whole; j += kLanes) store(y.data + j, f(load(x.data + j)...));
+  }
+  return whole;
+}
+
 /// y has dense rows and x dense columns: squares are turned in registers.
-inline void copy_transposed(Extent e, Matrix<float> y, In<float> x) {
+[[gnu::noinline]] inline void copy_transposed(Extent e, Matrix<float> y, In<float> x) {
   for (Index i = 0; i < e.rows; i += kLanes) {
     for (Index j = 0; j < e.cols; j += kLanes) {
       Vec square[kLanes];
@@ -34,7 +40,8 @@ inline void copy_transposed(Extent e, Matrix<float> y, In<float> x) {
 
 inline void copy(Extent e, Matrix<float> y, In<float> x) {
   if (y.cols.dense() && x.rows.dense() && x.cols.stride > 1 && e.rows > 1) return copy_transposed(e, y, x);
-  map_block([&](Vec v) { return v; }, e, y, x);
+  const auto same = [&](Vec v) { return v; };
+  if (e.cols % kLanes != 0 || map_dense(same, e, y, x) == 0) map_block(same, e, y, x);
 }
 
 EGO_INLINE Vec apply(Unary f, Vec x) {
@@ -85,32 +92,44 @@ EGO_INLINE Vec slope(Unary f, Vec s) {
   return one;
 }
 
-// The two commonest functions get their own loops; for the others a predicted jump per vector is cheap.
-inline void unary(Unary f, Extent e, Matrix<float> y, In<float> x) {
-  if (f == Unary::relu) return map_block([&](Vec v) { return relu(v); }, e, y, x);
-  if (f == Unary::gelu) return map_block([&](Vec v) { return apply(Unary::gelu, v); }, e, y, x);
-  map_block([f](Vec v) { return apply(f, v); }, e, y, x);
+EGO_INLINE Vec apply(Binary f, Vec p, Vec q) {
+  switch (f) {
+    case Binary::add: return p + q;
+    case Binary::subtract: return p - q;
+    case Binary::multiply: return p * q;
+    case Binary::divide: return p / q;
+    case Binary::maximum: return is_nan(p) ? p : max(p, q);
+    case Binary::minimum: return is_nan(p) ? p : min(p, q);
+  }
+  return p;
+}
+
+[[gnu::noinline]] inline void unary(Unary f, Extent e, Matrix<float> y, In<float> x) {
+  const Index done = f == Unary::relu   ? map_dense([&](Vec v) { return relu(v); }, e, y, x)
+                     : f == Unary::gelu ? map_dense([&](Vec v) { return apply(Unary::gelu, v); }, e, y, x)
+                                        : 0;
+  if (done == e.cols) return;
+  map_block([f](Vec v) { return apply(f, v); }, {e.rows, e.cols - done}, y.from(0, done), x.from(0, done));
 }
 
 inline void unary_backward(Unary f, Extent e, Matrix<float> dx, In<float> dy, In<float> saved) {
-  if (f == Unary::relu) return map_block([&](Vec g, Vec s) { return s > 0.F ? g : Vec{}; }, e, dx, dy, saved);
-  if (f == Unary::gelu) {
-    return map_block([&](Vec g, Vec s) { return g * slope(Unary::gelu, s); }, e, dx, dy, saved);
-  }
-  map_block([f](Vec g, Vec s) { return g * slope(f, s); }, e, dx, dy, saved);
+  const auto of_relu = [&](Vec g, Vec s) { return s > 0.F ? g : Vec{}; };
+  const auto of_gelu = [&](Vec g, Vec s) { return g * slope(Unary::gelu, s); };
+  const Index done = f == Unary::relu   ? map_dense(of_relu, e, dx, dy, saved)
+                     : f == Unary::gelu ? map_dense(of_gelu, e, dx, dy, saved)
+                                        : 0;
+  if (done == e.cols) return;
+  map_block([&](Vec g, Vec s) { return f == Unary::relu ? of_relu(g, s) : g * slope(f, s); },
+            {e.rows, e.cols - done}, dx.from(0, done), dy.from(0, done), saved.from(0, done));
 }
 
 inline void binary(Binary f, Extent e, Matrix<float> y, In<float> a, In<float> b) {
-  switch (f) {
-    case Binary::add: return map_block([&](Vec p, Vec q) { return p + q; }, e, y, a, b);
-    case Binary::subtract: return map_block([&](Vec p, Vec q) { return p - q; }, e, y, a, b);
-    case Binary::multiply: return map_block([&](Vec p, Vec q) { return p * q; }, e, y, a, b);
-    case Binary::divide: return map_block([&](Vec p, Vec q) { return p / q; }, e, y, a, b);
-    case Binary::maximum:
-      return map_block([&](Vec p, Vec q) { return is_nan(p) ? p : max(p, q); }, e, y, a, b);
-    case Binary::minimum:
-      return map_block([&](Vec p, Vec q) { return is_nan(p) ? p : min(p, q); }, e, y, a, b);
-  }
+  const Index done = f == Binary::add        ? map_dense([&](Vec p, Vec q) { return p + q; }, e, y, a, b)
+                     : f == Binary::multiply ? map_dense([&](Vec p, Vec q) { return p * q; }, e, y, a, b)
+                                             : 0;
+  if (done == e.cols) return;
+  map_block([f](Vec p, Vec q) { return apply(f, p, q); }, {e.rows, e.cols - done}, y.from(0, done),
+            a.from(0, done), b.from(0, done));
 }
 
 inline void dropout(Dropout d, Range positions, float* y, const float* x) {

@@ -95,7 +95,7 @@ void tile_row(const TileRows& t, const Panels& b, Range cols) {
   }
 }
 
-inline void pack(Extent e, float* packed, In<float> b) {
+[[gnu::noinline]] inline void pack(Extent e, float* packed, In<float> b) {
   for (Index col = 0; col < e.cols; col += kPanel, packed += kPanel * e.rows) {
     const Index width = std::min(kPanel, e.cols - col), stride = round_up(width, kLanes);
     const Matrix<const float> source = b.from(0, col);
@@ -164,9 +164,9 @@ inline void multiply_block(const Gemm<float>& g, const Panels& b, Range depth, R
       t.c[i] = sums.row(row + at);
       if (t.adds) t.add[i] = add.row(row + at);
     }
-    (rows == 1               ? tile_row<1>
-     : rows <= kTileRows / 2 ? tile_row<kTileRows / 2>
-                             : tile_row<kTileRows>)(t, b, cols);
+    constexpr int kHalf =
+        kLanes > 4 ? kTileRows / 2 : kTileRows;  // the fallback does without, to build faster
+    (rows == 1 ? tile_row<1> : rows <= kHalf ? tile_row<kHalf> : tile_row<kTileRows>)(t, b, cols);
     for (Index i = row; activates && i < row + rows; ++i) {  // the row is still in L1
       unary(e.act, {1, cols.size()}, {g.c.row(i) + cols.begin}, {sums.row(i) + cols.begin});
     }

@@ -19,7 +19,7 @@ struct Reducer {
   }
 
   /// `count` whole or partial vectors, `stride` apart. Four chains hide the latency of one.
-  EGO_INLINE static Vec fold_vectors(const float* x, Index count, Index stride, Index left) {
+  [[gnu::noinline]] static Vec fold_vectors(const float* x, Index count, Index stride, Index left) {
     Vec chains[4] = {splat(kNeutral), splat(kNeutral), splat(kNeutral), splat(kNeutral)};
     Index i = 0;
     for (; i + 4 <= count; i += 4) {

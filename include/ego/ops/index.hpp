@@ -55,7 +55,7 @@ void add_selected(const Tensor<T>& target, Index axis, const Tensor<Index>& posi
 template <class Visit>
 void each_gathered(const AnyTensor& x, Index axis, const Tensor<Index>& positions, const Visit& visit) {
   if (positions.numel() == 0) return;
-  const BlockWalk<2> walk(positions.shape(), {x.strides().with(axis, 0), positions.strides()});
+  const BlockWalk walk(positions.shape(), {x.strides().with(axis, 0), positions.strides()});
   const Index cols = walk.shape[-1], along = x.stride(axis), *position = positions.data();
   for (Index row = 0; row < positions.numel() / cols; ++row) {
     Index base = walk.offset(0, row), i = walk.offset(1, row);

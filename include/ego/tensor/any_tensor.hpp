@@ -41,9 +41,15 @@ struct TensorState {
 class AnyTensor {
  public:
   AnyTensor() = default;
+  // Inlined at every temporary, the counting of references would slow users' builds.
+  [[gnu::noinline]] AnyTensor(const AnyTensor&) = default;
+  AnyTensor(AnyTensor&&) noexcept = default;
+  [[gnu::noinline]] AnyTensor& operator=(const AnyTensor&) = default;
+  [[gnu::noinline]] AnyTensor& operator=(AnyTensor&&) noexcept = default;
+  [[gnu::noinline]] ~AnyTensor() {}
 
   /// Uninitialised. `order` lists the axes as they shall lie in memory, outermost first.
-  static AnyTensor allocate(DType dtype, const Shape& shape, const Dims& order) {
+  [[gnu::noinline]] static AnyTensor allocate(DType dtype, const Shape& shape, const Dims& order) {
     auto storage = pool::make_shared<detail::Storage>();
     storage->own =
         pool::Scratch<std::byte>(std::max<Index>(checked_numel("empty", shape) * element_size(dtype), 1));
@@ -117,11 +123,15 @@ class AnyTensor {
 
  protected:
   detail::TensorState& state() const {
-    if (state_ == nullptr) fail("tensor", "the tensor is undefined");
+    if (state_ == nullptr) fail_undefined();
     return *state_;
   }
 
  private:
+  [[noreturn, gnu::cold, gnu::noinline]] static void fail_undefined() {
+    fail("tensor", "the tensor is undefined");
+  }
+
   explicit AnyTensor(detail::TensorState state)
       : state_(pool::make_shared<detail::TensorState>(std::move(state))) {}
 

@@ -11,27 +11,33 @@
 namespace ego {
 namespace detail {
 
-/// A walk over N operands in the first one's memory order, with as few axes as their strides allow.
-/// The last two axes make a block.
-template <std::size_t N>
+/// A walk over a few operands in the first one's memory order, with as few axes as their strides allow.
+/// The last two axes make a block. It is not a template, so that it is compiled once.
 struct BlockWalk {
-  Shape shape;
-  std::array<Strides, N> strides;
+  static constexpr std::size_t kMost = 4;
+  using Starts = std::array<Index, kMost>;
+  using Visitor = void (*)(const void* body, kernels::Extent, const Starts&);
 
-  BlockWalk(const Shape& full, const std::array<Strides, N>& all) {
+  std::size_t operands;
+  Shape shape;
+  std::array<Strides, kMost> strides;
+
+  BlockWalk(const Shape& full, std::initializer_list<Strides> given) : operands(given.size()) {
+    const Strides* all = given.begin();
     for (const Index axis : memory_order(full, all[0])) {
       if (full[axis] == 1) continue;
       bool merges = shape.rank() > 0;
-      for (std::size_t k = 0; k < N; ++k) merges = merges && strides[k][-1] == all[k][axis] * full[axis];
+      for (std::size_t k = 0; k < operands; ++k)
+        merges = merges && strides[k][-1] == all[k][axis] * full[axis];
       if (!merges) add_axis();
       shape[-1] *= full[axis];
-      for (std::size_t k = 0; k < N; ++k) strides[k][-1] = all[k][axis];
+      for (std::size_t k = 0; k < operands; ++k) strides[k][-1] = all[k][axis];
     }
     if (shape.rank() == 0) add_axis();
     if (shape.rank() == 1) add_axis(), swap_axes(0, 1);
     // If the last operand is transposed, its dense axis joins the block, so that both sides use whole lines.
     for (Index axis = 0; axis < shape.rank() - 2; ++axis) {
-      if (strides[N - 1][axis] == 1 && strides[N - 1][-1] > 1) swap_axes(axis, -2);
+      if (strides[operands - 1][axis] == 1 && strides[operands - 1][-1] > 1) swap_axes(axis, -2);
     }
   }
 
@@ -44,36 +50,46 @@ struct BlockWalk {
     return offset;
   }
 
+  /// Shows each block to `visit`, with where it starts in each operand.
+  [[gnu::noinline]] void run(Index cost, Visitor visit, const void* body) const {
+    const Index rows = shape[-2], cols = shape[-1], all_rows = shape.numel() / cols;
+    const Index parts = parts_for(all_rows * cols, cost);
+    parallel_parts(parts, [&](Index part) {
+      const bool by_rows = all_rows >= 4 * parts;
+      const Range own = by_rows ? share_of(all_rows, part, parts) : Range{0, all_rows};
+      const Range own_cols = by_rows ? Range{0, cols} : share_of(cols, part, parts, 16);
+      for (Index row = own.begin, end = 0; row < own.end; row = end) {
+        end = std::min(own.end, (row / rows + 1) * rows);
+        Starts starts{};
+        for (std::size_t k = 0; k < operands; ++k)
+          starts[k] = offset(k, row) + own_cols.begin * strides[k][-1];
+        visit(body, {end - row, own_cols.size()}, starts);
+      }
+    });
+  }
+
  private:
   void add_axis() {
     shape.push_back(1);
-    for (Strides& own : strides) own.push_back(1);
+    for (std::size_t k = 0; k < operands; ++k) strides[k].push_back(1);
   }
   void swap_axes(Index a, Index b) {
     std::swap(shape[a], shape[b]);
-    for (Strides& own : strides) std::swap(own[a], own[b]);
+    for (std::size_t k = 0; k < operands; ++k) std::swap(strides[k][a], strides[k][b]);
   }
 };
 
 template <class Visit, class... Data, std::size_t... K>
-void walk_blocks(const BlockWalk<sizeof...(K)>& walk, Index cost, const Visit& visit,
+void walk_blocks(const BlockWalk& walk, Index cost, const Visit& visit,
                  std::index_sequence<K...> /*operands*/, Data*... data) {
-  const Index rows = walk.shape[-2], cols = walk.shape[-1], all_rows = walk.shape.numel() / cols;
-  const auto visit_block = [&](Range some_rows, Range some_cols) {
-    visit(
-        kernels::Extent{some_rows.size(), some_cols.size()},
-        kernels::Matrix<Data>{data + walk.offset(K, some_rows.begin) + some_cols.begin * walk.strides[K][-1],
-                              walk.strides[K][-2], walk.strides[K][-1]}...);
+  static_assert(sizeof...(K) <= BlockWalk::kMost);
+  const auto body = [&](kernels::Extent e, const BlockWalk::Starts& starts) {
+    visit(e, kernels::Matrix<Data>{data + starts[K], walk.strides[K][-2], walk.strides[K][-1]}...);
   };
-  const Index parts = parts_for(all_rows * cols, cost);
-  parallel_parts(parts, [&](Index part) {
-    const bool by_rows = all_rows >= 4 * parts;
-    const Range own = by_rows ? share_of(all_rows, part, parts) : Range{0, all_rows};
-    for (Index row = own.begin, end = 0; row < own.end; row = end) {
-      end = std::min(own.end, (row / rows + 1) * rows);
-      visit_block({row, end}, by_rows ? Range{0, cols} : share_of(cols, part, parts, 16));
-    }
-  });
+  const auto call = [](const void* erased, kernels::Extent e, const BlockWalk::Starts& starts) {
+    (*static_cast<decltype(&body)>(erased))(e, starts);
+  };
+  walk.run(cost, call, &body);
 }
 
 }  // namespace detail
@@ -83,10 +99,11 @@ void walk_blocks(const BlockWalk<sizeof...(K)>& walk, Index cost, const Visit& v
 template <class Visit, class Out, class... In>
 void for_each_block(const char* op, Index cost, const Visit& visit, const Tensor<Out>& out,
                     const Tensor<In>&... in) {
-  const std::array strides{out.strides(), broadcast_strides(op, in.shape(), in.strides(), out.shape())...};
+  const detail::BlockWalk walk(
+      out.shape(), {out.strides(), broadcast_strides(op, in.shape(), in.strides(), out.shape())...});
   if (out.numel() == 0) return;
-  detail::walk_blocks(detail::BlockWalk(out.shape(), strides), cost, visit,
-                      std::index_sequence_for<Out, In...>{}, out.mutable_data(), in.data()...);
+  detail::walk_blocks(walk, cost, visit, std::index_sequence_for<Out, In...>{}, out.mutable_data(),
+                      in.data()...);
 }
 
 /// out = f(in...), one value at a time, for what has no kernel of its own.

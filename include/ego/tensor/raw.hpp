@@ -30,7 +30,7 @@ inline void copy(const AnyTensor& y, const AnyTensor& x) {
   const Strides strides = broadcast_strides("copy", x.shape(), x.strides(), y.shape());
   if (y.numel() == 0) return;
   const Index size = element_size(x.dtype());
-  const detail::BlockWalk<2> walk(y.shape(), {y.strides(), strides});
+  const detail::BlockWalk walk(y.shape(), {y.strides(), strides});
   const Index cols = walk.shape[-1], run = walk.strides[0][-1] == 1 && walk.strides[1][-1] == 1 ? cols : 1;
   std::byte* to = y.mutable_raw();
   for (Index row = 0; row < y.numel() / cols; ++row) {

@@ -80,7 +80,7 @@ struct Node {
   Tensor<T> grad;
   bool queued = false;
   pool::Vector<std::shared_ptr<Node>> inputs;  // null where no gradient is needed
-  std::shared_ptr<const void> closure;
+  std::unique_ptr<void, void (*)(void*)> closure{nullptr, nullptr};
   void (*call)(const void* closure, const Tensor<T>& dy, Grads<T>& grads) = nullptr;
 
   /// Frees its ancestors in a loop: recursion would overflow the stack on a long chain.
@@ -148,23 +148,37 @@ class Grads {
   const Node<T>& node_;
 };
 
+namespace detail {
+
+/// The part of record() that does not depend on the closure's type.
+template <class T>
+[[gnu::noinline]] Node<T>& add_node(const char* op, const Tensor<T>& y, std::span<const Tensor<T>> inputs) {
+  auto node = pool::make_shared<Node<T>>();
+  node->op = op;
+  node->serial = ++recorded_ops;
+  node->shape = y.shape();
+  node->order = y.order();
+  node->inputs.reserve(inputs.size());
+  for (const Tensor<T>& input : inputs) node->inputs.push_back(input.node());
+  y.set_node(node);
+  return *node;
+}
+
+}  // namespace detail
+
 /// Notes that `y` came from `inputs`. backward(dy, grads) will run without recording, and should capture
 /// tensors only as Saved. `op` must be a string that outlives the graph, such as a literal.
 template <class T, class Backward>
 void record(const char* op, const Tensor<T>& y, std::type_identity_t<std::span<const Tensor<T>>> inputs,
             Backward backward) {
-  auto node = pool::make_shared<Node<T>>();
-  node->op = op;
-  node->serial = ++detail::recorded_ops;
-  node->shape = y.shape();
-  node->order = y.order();
-  node->inputs.reserve(inputs.size());
-  for (const Tensor<T>& input : inputs) node->inputs.push_back(input.node());
-  node->closure = pool::make_shared<Backward>(std::move(backward));
-  node->call = [](const void* closure, const Tensor<T>& dy, Grads<T>& grads) {
+  Node<T>& node = detail::add_node(op, y, inputs);
+  node.closure = {new (pool::allocate(sizeof(Backward))) Backward(std::move(backward)), [](void* closure) {
+                    static_cast<Backward*>(closure)->~Backward();
+                    pool::deallocate(closure);
+                  }};
+  node.call = [](const void* closure, const Tensor<T>& dy, Grads<T>& grads) {
     (*static_cast<const Backward*>(closure))(dy, grads);
   };
-  y.set_node(std::move(node));
 }
 
 template <class T, class Backward>

@@ -28,8 +28,11 @@ EGO_INLINE Ints nearest(Vec x) {
 #endif
 
 /// The first n lanes, for 0 < n < kLanes. The others read as zero, and their memory is not touched.
-EGO_INLINE Vec load_part(const float* p, Index n) { return Vec{p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0}; }
-EGO_INLINE void store_part(float* p, Vec v, Index n) {
+/// Inlined, their branches would double the time to compile this instruction set.
+[[gnu::noinline]] inline Vec load_part(const float* p, Index n) {
+  return Vec{p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};
+}
+[[gnu::noinline]] inline void store_part(float* p, Vec v, Index n) {
   p[0] = v[0];
   if (n > 1) p[1] = v[1];
   if (n > 2) p[2] = v[2];
