@@ -5,6 +5,8 @@ option(EGO_BUILD_PROGRAMS "Build the trainers, ego-data and ego-yardstick" ${PRO
 option(EGO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(EGO_BUILD_BENCHMARKS "Build the kernel benchmarks" ${PROJECT_IS_TOP_LEVEL})
 
+option(EGO_UNITY_BUILD "Compile files that share their headers together, which is faster from cold" ON)
+
 include(GNUInstallDirs)
 find_package(OpenMP COMPONENTS CXX)
 find_package(nlohmann_json 3.11 QUIET)

@@ -16,12 +16,12 @@ endef
 .NOTPARALLEL:
 
 all:
-	$(call build,programs,,ego-data ego-classify ego-yardstick)
+	$(call build,programs,,ego-data ego-classify ego-speaker ego-action ego-behavior ego-yardstick)
 
 demo: all
-	$(BIN)/ego-data simulate classify --out $(BUILD)/demo/set --force
-	$(BIN)/ego-classify train $(BUILD)/demo/set --out $(BUILD)/demo/run --force \
-	  --set epochs=20 --set teacher.epochs=8 2>&1 > /dev/null
+	$(BIN)/ego-data simulate speaker --out $(BUILD)/demo/set --recordings 180 --force
+	$(BIN)/ego-speaker train $(BUILD)/demo/set --out $(BUILD)/demo/run --force \
+	  --set epochs=10 --set teacher.epochs=5 2>&1 > /dev/null
 
 test:
 	$(call build,tests,-DEGO_BUILD_TESTS=ON,ego-tests)

@@ -2,7 +2,7 @@
 # Installs the Debian packages that are missing for: programs, tests, benchmarks, lint.
 set -eu
 
-packages="g++ cmake ninja-build pkg-config libeigen3-dev nlohmann-json3-dev libcli11-dev
+packages="g++ cmake ninja-build pkg-config libeigen3-dev nlohmann-json3-dev libcli11-dev libcsv-dev
   libavformat-dev libavcodec-dev libavutil-dev libswscale-dev libswresample-dev"
 for purpose in "$@"; do
   case $purpose in

@@ -3,7 +3,9 @@
 #include <ego/train/command_line.hpp>
 
 #include "grid/grid.hpp"
+#include "motion/eyenavgs.hpp"
 #include "simulate/simulate.hpp"
+#include "teachers/teachers.hpp"
 
 namespace ego {
 namespace {
@@ -12,6 +14,8 @@ namespace {
 Json inspect(const Set& set) {
   const Schema& schema = set.schema();
   Json json = schema.to_json();
+  json["teachers"] = Json::array();
+  for (const auto& entry : set.teachers()) json["teachers"].push_back(entry.first);
   json["splits"] = Json::object();
   for (const auto& [name, recordings] : set.splits()) {
     std::vector<Index> counts(schema.classes.size());
@@ -37,50 +41,86 @@ void announce(const Path& folder) {
   std::cerr << "Wrote " << folder.string() << ": " << join(parts) << " examples.\n";
 }
 
+/// Of every six recordings, four are for training, one for testing and one for validation.
+void write_scene(simulate::Scene scene, const std::string& task, std::uint64_t seed, Index count,
+                 const ImportOptions& options) {
+  scene.schema.source = {{"kind", task}, {"simulated", true}, {"seed", seed}};
+  const auto record = [&](Index i) -> Imported {
+    Rng rng = Rng(seed).fork(i);
+    return {i % 6 == 4   ? "test"
+            : i % 6 == 5 ? "validation"
+                         : "train",
+            {text(task, '-', i), scene.record(rng)}};
+  };
+  Progress silent;
+  import_each(options, scene.schema, count, record, silent);
+}
+
 int run(int argc, char** argv) {
-  CLI::App app("Simulates, imports and inspects sets for Ego's trainers.");
-  std::string kind, source, out, aligns;
-  bool force = false;
-  const auto command = [&](const char* name, const char* help) {
-    CLI::App* sub = app.add_subcommand(name, help);
-    sub->add_flag("--force", force, "Replace a set that is already there");
+  CLI::App app("Simulates, imports, inspects and exports sets for Ego's trainers.");
+  std::string kind, source, out, aligns, name;
+  bool force = false, skip_bad = false;
+  const auto command = [&](const char* verb, const char* help) {
+    CLI::App* sub = app.add_subcommand(verb, help);
+    sub->add_flag("--force", force, "Replace what is already there");
     return sub;
   };
 
-  simulate::Options made;
+  const std::map<std::string, simulate::Scene (*)()> scenes{{"classify", simulate::classify},
+                                                            {"action", simulate::action},
+                                                            {"speaker", simulate::speaker},
+                                                            {"behavior", simulate::behavior}};
+  std::uint64_t seed = 0;
+  Index recordings = 360;
   CLI::App* simulate = command("simulate", "Make up a small set, to try a trainer without data");
-  simulate->add_option("TASK", kind, "The trainer that it is for")
-      ->required()
-      ->check(CLI::IsMember({"classify"}));
+  simulate->add_option("TASK", kind, "The trainer that it is for")->required()->check(CLI::IsMember(scenes));
   simulate->add_option("--out", out, "The set folder to write")->required();
-  simulate->add_option("--seed", made.seed, "The same seed gives the same set")
-      ->check(CLI::NonNegativeNumber);
-  simulate->add_option("--recordings", made.recordings, "How many")
+  simulate->add_option("--seed", seed, "The same seed gives the same set")->check(CLI::NonNegativeNumber);
+  simulate->add_option("--recordings", recordings, "How many")
       ->check(CLI::Range(12, 1'000'000))
       ->capture_default_str();
   simulate->callback([&] {
-    made.out = out, made.replace = force;
-    simulate::classify(made);
+    write_scene(scenes.at(kind)(), kind, seed, recordings, {.source = kind, .out = out, .replace = force});
     announce(out);
   });
 
-  bool skip_bad = false;
-  CLI::App* importer = command("import", "Turn a downloaded data set into a set");
-  importer->add_option("KIND", kind, "Which data set")->required()->check(CLI::IsMember({"grid"}));
-  importer->add_option("SOURCE", source, "Its folder")->required();
-  importer->add_option("--out", out, "The set folder to write")->required();
-  importer->add_option("--align", aligns, "The folder of .align files, if it lies elsewhere")
+  CLI::App* importer =
+      command("import", "Turn a downloaded data set into a set, or add a teacher's outputs to one");
+  importer->add_option("KIND", kind, "What to import")
+      ->required()
+      ->check(CLI::IsMember({"grid", "eyenavgs", "teacher"}));
+  importer->add_option("SOURCE", source, "The data set's folder, or the teacher's safetensors file")
+      ->required();
+  importer->add_option("--out", out, "The set folder to write, or to add the teacher to")->required();
+  importer->add_option("--align", aligns, "grid: the folder of .align files, if it lies elsewhere")
       ->check(CLI::ExistingDirectory);
-  importer->add_flag("--skip-bad", skip_bad, "Leave out clips that cannot be read, and name them");
+  importer->add_option("--name", name, "teacher: what to call it; by default, after its file");
+  importer->add_flag("--skip-bad", skip_bad, "Leave out files that cannot be read, and name them");
   importer->callback([&] {
+    if (kind == "teacher")
+      return void(std::cout << to_text(teachers::import_outputs(
+                      source, out, name.empty() ? Path(source).stem().string() : name, force)));
     Progress progress = terminal_progress();
-    grid::import_set({source, out, aligns, skip_bad, force}, progress);
+    const ImportOptions options{source, out, skip_bad, force};
+    kind == "grid" ? grid::import_set(options, aligns, progress) : eyenavgs::import_set(options, progress);
     announce(out);
   });
 
   CLI::App* look = command("inspect", "Check a set, and print what it holds as JSON");
   look->add_option("SET", source, "The set folder")->required();
   look->callback([&] { std::cout << to_text(inspect(Set(Path(source)))); });
+
+  CLI::App* exporter = command("export", "List a set's examples and classes as JSON, for an outside teacher");
+  exporter->add_option("SET", source, "The set folder")->required();
+  exporter->add_option("--out", out, "A file to write instead of standard output");
+  exporter->callback([&] {
+    if (!out.empty() && exists(Path(out)) && !force)
+      fail_in(out, "already exists; pass --force to replace it");
+    const auto write = [json = teachers::export_examples(Set(Path(source)))](std::ostream& stream) {
+      stream << to_text(json);
+    };
+    out.empty() ? write(std::cout) : write_file(out, write);
+  });
   return run_program(app, argc, argv);
 }
 

@@ -1,11 +1,22 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(ego-classify classify.cpp)
-target_link_libraries(ego-classify PRIVATE ego_data_tools CLI11::CLI11)
-install(TARGETS ego-classify)
+add_library(ego_trainer STATIC trainer.cpp)
+target_link_libraries(ego_trainer PUBLIC ego_data_tools PRIVATE CLI11::CLI11)
+# Mostly options, JSON and reports, which full optimisation would only make slow to build.
+target_compile_options(ego_trainer PRIVATE $<$<CONFIG:Release>:-O1>)
+
+foreach(task classify speaker action behavior)
+  add_executable(ego-${task} ${task}.cpp)
+  target_link_libraries(ego-${task} PRIVATE ego_trainer)
+  install(TARGETS ego-${task})
+endforeach()
 
 add_executable(quickstart quickstart.cpp)
 target_link_libraries(quickstart PRIVATE ego::compiled)
 
 add_executable(custom_task custom_task.cpp)
 target_link_libraries(custom_task PRIVATE ego::compiled CLI11::CLI11)
+
+# The tests only run these two briefly, and they compile several times faster this way.
+target_compile_options(quickstart PRIVATE -O0)
+target_compile_options(custom_task PRIVATE -Og)

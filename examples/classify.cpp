@@ -1,10 +1,10 @@
 // ego-classify: one class for each example, from any sensors.
-#include <ego/adapt/classify.hpp>
-#include <ego/adapt/commands.hpp>
+#include <ego/adapt/tasks/classify.hpp>
 
-#include "grid/grid.hpp"
+#include "media/clip.hpp"
+#include "trainer.hpp"
 
 int main(int argc, char** argv) {
   ego::adapt::Classify task;
-  return ego::adapt::Commands(task, ego::grid::read_clip)(argc, argv);
+  return run_trainer(task, ego::media::read_clip, argc, argv);
 }

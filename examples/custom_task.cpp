@@ -8,9 +8,25 @@
 #include <ego/adapt/fusion.hpp>
 #include <ego/adapt/glance.hpp>
 #include <ego/data/set_writer.hpp>
+#include <ego/nn/sequential.hpp>
 
 using namespace ego;
 using namespace ego::adapt;
+
+/// An encoder of our own: one token from the mean of a window.
+class MeanRate : public Encoder {
+ public:
+  explicit MeanRate(Index width)
+      : layers_(nn::Linear(1, width), Activation::relu, nn::Linear(width, width)) {}
+
+  Tensor<float> operator()(const AnyTensor& windows) const override {
+    return layers_(mean(windows.as<float>(), 1, true));
+  }
+  void visit(nn::Visitor& v) override { v("layers", layers_); }
+
+ private:
+  nn::Sequential layers_;
+};
 
 class Turning : public Task {
  public:
@@ -23,6 +39,7 @@ class Turning : public Task {
   }
 
   std::shared_ptr<Encoder> encoder(Role role, const Sensor& sensor) const override {
+    if (sensor.name == "gyroscope") return std::make_shared<MeanRate>(size(role).width);
     return role == Role::policy ? std::make_shared<Glance>(sensor) : make_encoder(sensor, size(role));
   }
   std::shared_ptr<Head> head(Role role, const Schema& /*schema*/,
@@ -40,13 +57,14 @@ class Turning : public Task {
   Tensor<bool> correct(const Tensor<float>& output, const Batch& batch) const override {
     return errors(output, batch) < static_cast<float>(tolerance_);
   }
-  Json metrics(const Tensor<float>& output, const Batch& targets) const override {
+  Json metrics(const Tensor<float>& output, const Batch& targets, const Schema& /*schema*/) const override {
     return {{"error", rounded(loss(output, targets).item(), 3)}};
   }
 
  private:
   static NetworkSize size(Role role) {
-    return {.channels = role == Role::teacher ? 16 : 8, .width = 32, .blocks = 1, .dropout = 0};
+    return {
+        .channels = role == Role::teacher ? 16 : 8, .width = 32, .blocks = 1, .features = 128, .dropout = 0};
   }
   static Tensor<float> errors(const Tensor<float>& output, const Batch& batch) {
     return abs(squeeze(output, 1) - batch.at("turn").as<float>());

@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <iterator>
 #include <sstream>
 
+#include "files/search.hpp"
 #include "grid/align.hpp"
 
 namespace ego::grid {
@@ -45,11 +45,6 @@ Word word_in(const std::vector<std::string>& fields, const std::string& place) {
 
 }  // namespace
 
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
-
 std::vector<Word> read_align(const Path& path) {
   const Bytes bytes = map_file(path);
   if (bytes.size > kLargestFile) fail_in(path, "is larger than the limit of 1 MiB for an .align file");
@@ -77,24 +72,9 @@ std::vector<Word> read_align(const Path& path) {
   return words;
 }
 
-std::vector<Path> files_under(const Path& folder, const std::set<std::string>& extensions, int depth) {
-  std::vector<Path> files;
-  const auto options =
-      fs::directory_options::follow_directory_symlink | fs::directory_options::skip_permission_denied;
-  for (fs::recursive_directory_iterator entry(folder, options), end; entry != end; ++entry) {
-    const Path& path = entry->path();
-    const bool hidden = path.filename().string().starts_with('.');
-    if (hidden || entry.depth() >= depth) entry.disable_recursion_pending();
-    if (!hidden && extensions.contains(lower_case(path.extension())) && !entry->is_directory())
-      files.push_back(path);
-  }
-  std::sort(files.begin(), files.end());
-  return files;
-}
-
 void AlignFinder::search(const Path& folder, int depth) {
   const Path full = absolute(folder).lexically_normal();
-  if (!searched_.emplace(full, depth).second) return;
+  if (!is_directory(full) || !searched_.emplace(full, depth).second) return;
   for (const Path& file : files_under(full, {".align"}, depth))
     by_stem_[lower_case(file.stem())].insert(file);
 }

@@ -19,12 +19,6 @@ struct Word {
 /// An .align file's words, without its pauses. Each line holds a start and an end in 1/25,000 s, and a word.
 std::vector<Word> read_align(const Path& path);
 
-std::string lower_case(std::string text);
-
-/// The files under a folder whose extension, in lower case, is one of `extensions`. They come in name
-/// order, without hidden ones.
-std::vector<Path> files_under(const Path& folder, const std::set<std::string>& extensions, int depth = 8);
-
 /// Finds a clip's .align file by its name: beside it, in the folders given to search(), or in a folder
 /// with "align" in its name up to two levels above it.
 class AlignFinder {

@@ -1,10 +1,9 @@
-#include <atomic>
+
 #include <cmath>
 #include <optional>
 #include <vector>
 
-#include <ego/data/set_writer.hpp>
-
+#include "files/search.hpp"
 #include "grid/align.hpp"
 #include "grid/grid.hpp"
 #include "grid/mouth.hpp"
@@ -28,7 +27,7 @@ Schema schema_for(const std::vector<std::vector<Word>>& clips) {
       {"video", SensorKind::video, kFrameRate, {1, kMouthHeight, kMouthWidth}, kFrames},
       {"audio", SensorKind::audio, kSampleRate, {1}, std::llround(kFrames / kFrameRate * kSampleRate)}};
   schema.classes.assign(words.begin(), words.end());
-  if (!words.empty()) schema.targets = {"label"};
+  if (!words.empty()) schema.targets = {"label", "span"};
   schema.source = {{"kind", "grid"},
                    {"credit", "the GRID corpus (Cooke, Barker, Cunningham and Shao, 2006)"}};
   return schema;
@@ -58,7 +57,8 @@ Recording recording_of(const std::string& name, const Path& video, const Path& a
             words.empty() ? "a word's window takes " : "its .align file has words until ", needed, " s");
   }
 
-  Recording recording{name, {{"video", crop_mouth(clip.frames)}, {"audio", clip.sound}}};
+  Recording recording{
+      name, {{"video", crop_mouth(clip.frames)}, {"audio", clip.sound}}, absolute(video).lexically_normal()};
   if (words.empty()) {
     recording.tensors["time"] =
         arange<double>(needed / 2, std::max(length - needed / 2, needed / 2) + 1e-6, 0.2);
@@ -73,14 +73,13 @@ Recording recording_of(const std::string& name, const Path& video, const Path& a
     return std::lower_bound(schema.classes.begin(), schema.classes.end(), words[i].text) -
            schema.classes.begin();
   });
+  recording.tensors["span"] = generate<double>(
+      shape + Dims{2}, [&](Index i) { return i % 2 == 0 ? words[i / 2].start : words[i / 2].end; });
   return recording;
 }
 
 /// The clips under a folder, by their path from it without the extension.
 std::map<std::string, Path> clips_under(const Path& source) {
-  if (!is_directory(source))
-    fail_in(source, exists(source) ? "is not a folder; give the folder that holds the clips"
-                                   : "there is no such folder");
   std::map<std::string, Path> clips;
   for (const Path& file : files_under(source, {".mpg", ".mpeg", ".mp4", ".mov", ".mkv", ".avi"})) {
     const auto [entry, added] =
@@ -95,18 +94,13 @@ std::map<std::string, Path> clips_under(const Path& source) {
 
 }  // namespace
 
-void import_set(const ImportOptions& options, Progress& progress) {
+void import_set(const ImportOptions& options, const Path& aligns, Progress& progress) {
   const std::map<std::string, Path> by_name = clips_under(options.source);
   const std::vector<std::pair<std::string, Path>> clips(by_name.begin(), by_name.end());
   const Index count = std::ssize(clips);
-  const auto refuse = [&](const std::string& problem) {
-    if (!options.skip_bad)
-      throw Error(problem + "\nNothing was written. Pass --skip-bad to leave such clips out.");
-    progress.line("skipped " + problem);
-  };
 
   AlignFinder finder;
-  finder.search(options.aligns.empty() ? options.source : options.aligns);
+  finder.search(aligns.empty() ? options.source : aligns);
   std::vector<std::vector<Word>> words(count);
   for (Index i = 0; i < count; ++i) {
     try {
@@ -114,51 +108,24 @@ void import_set(const ImportOptions& options, Progress& progress) {
       if (!align) fail_in(clips[i].second, "has no .align file of its name; give their folder with --align");
       words[i] = read_align(*align);
     } catch (const Error& error) {
-      refuse(error.what());
+      options.refuse(error.what(), progress);
     }
   }
 
   Schema schema = schema_for(words);
   for (const int snr : {10, 0, -5, -10, -20}) schema.conditions.push_back({text(snr), snr});
-  SetWriter writer(options.out, schema, options.replace);
-  progress.start("decoding", count, "clips");
-  Index written = 0;
-  for (Index first = 0, together = 16 * Index{thread_count()}; first < count; first += together) {
-    const Index size = std::min(together, count - first);
-    std::vector<Recording> recordings(size);
-    std::vector<std::string> problems(size);
-    std::atomic<Index> next = 0;
-    parallel_parts(thread_count(), [&](Index) {
-      for (Index i = 0; (i = next++) < size;) {
-        const auto& [name, file] = clips[first + i];
-        try {
-          if (!words[first + i].empty())
-            recordings[i] = recording_of(name, file, file, words[first + i], schema);
-        } catch (const Error& error) {
-          problems[i] = error.what();
-        }
-      }
-    });
-    for (Index i = 0; i < size; ++i) {
-      if (!problems[i].empty()) refuse(problems[i]);
-      if (recordings[i].tensors.empty()) continue;
-      writer.add((first + i) % 9 == 4   ? "test"
-                 : (first + i) % 9 == 7 ? "validation"
-                                        : "train",
-                 recordings[i]);
-      ++written;
-    }
-    progress.advance(size);
-    if (10 * (first + size) / count > 10 * first / count)
-      progress.line(text(first + size, '/', count, " clips, ", progress.pace()));
-  }
-  if (written == 0) fail_in(options.source, "none of its ", count, " clips could be read");
-  writer.finish();
+  const auto read = [&](Index i) -> Imported {
+    if (words[i].empty()) return {};
+    const auto& [name, file] = clips[i];
+    return {i % 9 == 4   ? "test"
+            : i % 9 == 7 ? "validation"
+                         : "train",
+            recording_of(name, file, file, words[i], schema)};
+  };
+  import_each(options, schema, count, read, progress);
 }
 
-Set read_clip(const Path& clip, const std::map<std::string, Path>& inputs, const Schema& trained_on) {
-  if (!trained_on.from("grid"))
-    fail_in(clip, "the run was not trained on GRID, so it cannot read a clip as training did; give it a set");
+Set read_clip(const Path& clip, const Inputs& inputs) {
   std::map<std::string, Path> files{{"video", clip}, {"audio", clip}, {"align", {}}};
   for (const auto& [name, file] : inputs) {
     if (!files.contains(name))

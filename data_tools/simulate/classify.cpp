@@ -1,9 +1,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numbers>
-
-#include <ego/data/set_writer.hpp>
 
 #include "simulate/simulate.hpp"
 
@@ -11,7 +8,7 @@ namespace ego::simulate {
 namespace {
 
 constexpr Index kEvents = 4, kFrames = 16, kSide = 32, kSamples = 2560;  // frames and samples of an event
-constexpr double kFrameRate = 50, kSampleRate = 8000, kTurn = 2 * std::numbers::pi;
+constexpr double kFrameRate = 50, kSampleRate = 8000;
 constexpr std::array kClasses = {"right", "down-right", "down", "down-left",
                                  "left",  "up-left",    "up",   "up-right"};
 
@@ -43,7 +40,7 @@ struct Event {
   }
 };
 
-Recording recording_of(Index number, Rng rng) {
+TensorMap gestures(Rng& rng) {
   std::vector<Event> events;
   for (Index i = 0; i < kEvents; ++i) events.emplace_back(rng);
   const auto video = generate<std::uint8_t>({kEvents * kFrames, 1, kSide, kSide}, [&](Index i) {
@@ -57,26 +54,18 @@ Recording recording_of(Index number, Rng rng) {
   const auto time = generate<double>(
       {kEvents}, [](Index i) { return (static_cast<double>(i) + 0.5) * kFrames / kFrameRate; });
   const auto label = generate<Index>({kEvents}, [&](Index i) { return events[i].label; });
-  return {text("gestures-", number), {{"video", video}, {"audio", audio}, {"time", time}, {"label", label}}};
+  return {{"video", video}, {"audio", audio}, {"time", time}, {"label", label}};
 }
 
 }  // namespace
 
-void classify(const Options& options) {
+Scene classify() {
   const Schema schema{.sensors = {{"video", SensorKind::video, kFrameRate, {1, kSide, kSide}, kFrames},
                                   {"audio", SensorKind::audio, kSampleRate, {1}, kSamples}},
                       .targets = {"label"},
                       .classes = {kClasses.begin(), kClasses.end()},
-                      .conditions = {{"clean"}, {"10", 10}, {"-10", -10}, {"-20", -20}},
-                      .source = {{"kind", "gestures"}, {"simulated", true}, {"seed", options.seed}}};
-  SetWriter writer(options.out, schema, options.replace);
-  for (Index i = 0; i < options.recordings; ++i) {
-    writer.add(i % 6 == 4   ? "test"
-               : i % 6 == 5 ? "validation"
-                            : "train",
-               recording_of(i, Rng(options.seed).fork(i)));
-  }
-  writer.finish();
+                      .conditions = {{"clean"}, {"10", 10}, {"-10", -10}, {"-20", -20}}};
+  return {schema, gestures};
 }
 
 }  // namespace ego::simulate

@@ -1,21 +1,35 @@
 #pragma once
 
-#include <cstdint>
+#include <cmath>
+#include <numbers>
 
-#include <ego/io/files.hpp>
+#include <ego/data/schema.hpp>
+#include <ego/data/set.hpp>
 
-// Made-up sets, which show that the code runs and say nothing of accuracy on real recordings.
+// Made-up scenes, which show that the code runs and say nothing of accuracy on real recordings.
 namespace ego::simulate {
 
-struct Options {
-  Path out;
-  std::uint64_t seed = 0;
-  std::int64_t recordings = 360;
-  bool replace = false;
+struct Scene {
+  Schema schema;
+  /// One recording's tensors.
+  TensorMap (*record)(Rng& rng);
 };
 
 /// Eight gestures. In each, a spot crosses the picture in its own direction while two notes sound. The
 /// notes give the class away until babble drowns them, so video is worth its cost only in noise.
-void classify(const Options& options);
+Scene classify();
+
+/// Actions between pauses. Each has one telling moment, anywhere within it: then its sound gives the verb,
+/// and the picture shows the noun.
+Scene action();
+
+/// Two to four people before a wearer who turns to whoever speaks. Sound reaches EasyCom's four microphones
+/// with its true delays. Mouths give the speakers away too, unless a hand hides them.
+Scene speaker();
+
+/// A light draws the eye, the head follows the eye, and the wearer at times walks ahead.
+Scene behavior();
+
+inline constexpr double kTurn = 2 * std::numbers::pi;
 
 }  // namespace ego::simulate

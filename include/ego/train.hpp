@@ -1,6 +1,9 @@
 #pragma once
 
+#include "ego/train/chart.hpp"
+#include "ego/train/drawing.hpp"
 #include "ego/train/loop.hpp"
+#include "ego/train/metrics.hpp"
 #include "ego/train/optimizer.hpp"
 #include "ego/train/progress.hpp"
 #include "ego/train/report.hpp"

@@ -14,7 +14,7 @@ namespace {
 class Toy : public Classify {
  public:
   explicit Toy(Index segments = 1) : segments_(segments) {
-    teacher = student = {.channels = 4, .width = 16, .blocks = 1, .dropout = 0};
+    teacher = student = {.channels = 4, .width = 16, .blocks = 1, .features = 64, .dropout = 0};
   }
 
   Index segments() const override { return segments_; }
@@ -26,6 +26,8 @@ class Toy : public Classify {
     return Classify::loss(logits, batch) *
            (steps_ == breaks_at ? std::numeric_limits<float>::quiet_NaN() : 1);
   }
+
+  Index steps() const { return steps_; }
 
   Index breaks_at = -1;
 
@@ -48,12 +50,10 @@ Json train_toy(const Path& run, Toy& task, const Recipe& recipe, Existing existi
 TEST_CASE("if every gate closes, the likeliest opens") {
   const Tensor<float> margins = tensor({3, 1, 2}, {1, 2, -3, -1, 1, -1});
   CHECK(to_vector(decide(margins)) == std::vector<float>{1, 1, 0, 1, 1, 0});
-  const Tensor<float> logits = leaf(stack({zeros({50, 1, 2}), full({50, 1, 2}, -9)}, -1)),
-                      gates = sample(logits, 5);
+  const Tensor<float> closed = leaf(full({50, 1, 2}, -9)), gates = sample(closed, 5);
   CHECK(distance(sum(gates, -1), ones({50, 1})) == 0);
   sum(gates).backward();
-  CHECK(min(select(logits.grad(), -1, 1)).item() > 0);
-  CHECK(min(sum(random_gates({200, 1, 2}, 0.5), -1)).item() == 1);
+  CHECK(min(closed.grad()).item() > 0);
 }
 
 TEST_CASE("calibration meets a budget from below") {
@@ -69,15 +69,15 @@ TEST_CASE("calibration meets a budget from below") {
 TEST_CASE("skipping a sensor gives what multiplying by its gate gives") {
   const Loader loader(toy_set(), "validation");
   const Batch batch = loader(loader.all());
-  for (const Index segments : {1, 2}) {
-    Network student(Toy(segments), Role::student, loader.schema());
+  for (const auto& [segments, late_fusion] : {std::pair{1, false}, {2, false}, {2, true}}) {
+    Network student(Toy(segments), Role::student, loader.schema(), late_fusion);
     student.eval();
-    const Tensor<float> gates = random_gates(student.gate_shape(batch), 0.5), learned = leaf(clone(gates));
+    const Tensor<float> gates = student.layout().random(batch, 0.5), learned = leaf(clone(gates));
     const Tensor<float> multiplied = student(batch, learned).logits;
     CHECK(distance(student(batch, gates).logits, multiplied) < 1e-5);
     CHECK(distance(student(batch).logits, multiplied) > 1e-3);
     sum(square(multiplied)).backward();
-    CHECK(min(abs(learned.grad())).item() > 0);
+    CHECK((late_fusion || min(abs(learned.grad())).item() > 0));
   }
 }
 
@@ -87,7 +87,7 @@ TEST_CASE("a closed gate costs nothing, feature extraction included") {
   Network student(Toy(), Role::student, loader.schema());
   student.eval();
   const auto macs = [&](Index hearing) {
-    const Tensor<float> gates = ones(student.gate_shape(batch));
+    const Tensor<float> gates = ones(student.layout().shape(batch));
     assign(slice(select(gates, 2, 1), 0, hearing), 0);
     const Profile profile;
     student(batch, gates);
@@ -129,9 +129,9 @@ TEST_CASE("the policy learns to look only when it cannot hear, and the run loads
   const Model model = Model::load(fresh, folder.path());
   const Loader loader(toy_set(72), "validation");
   const Evaluation again(fresh, loader, loader.all(), model);
-  CHECK(again.results()["conditions"] == learned["conditions"]);
+  CHECK(again.results(model.energy())["conditions"] == learned["conditions"]);
   std::ostringstream csv;
-  again.write_csv(csv, false);
+  write_csv(csv, again.table(false));
   CHECK(csv.str().starts_with("id,label,prediction,condition,gate_video,gate_audio,gate_motion\ntake/2:0,"));
   CHECK(csv.str().find(",\"'=mid,\"\"dle\"\"\",") != std::string::npos);
 }
@@ -163,20 +163,81 @@ TEST_CASE("stage 2 leaves the student alone, and lambda follows the budget unles
     const Folder folder;
     Recipe recipe = brief();
     recipe.budget = 1, recipe.fixed_lambda = fixed;
-    Stages stages(task, recipe, loader);
-    assign(stages.model.policy.state_dict().at("gates.bias").as<float>().detach(),
+    Stages stages(task, recipe, loader, loader);
+    assign(stages.model.policy->state_dict().at("gates.bias").as<float>().detach(),
            tensor({6}, {3, 0, 0, 3, 0, 3}));
     const auto bytes = [](const nn::Module& module) {
       std::ostringstream out;
       write_safetensors(out, module.state_dict());
       return out.str();
     };
-    const std::string student = bytes(stages.model.student), policy = bytes(stages.model.policy);
+    const std::string student = bytes(stages.model.student), policy = bytes(*stages.model.policy);
     Progress silent;
     const Json history =
-        Loop(stages, loader, recipe.loop, folder / "checkpoint", {}).run({stages.list()[2]}, silent);
+        Loop(stages, loader, recipe.loop, {}).run({stages.list()[2]}, folder / "checkpoint", silent);
     CHECK((bytes(stages.model.student) == student));
-    CHECK((bytes(stages.model.policy) != policy));
+    CHECK((bytes(*stages.model.policy) != policy));
     CHECK(history[0]["lambda"].get<double>() == doctest::Approx(fixed ? 1 : 1 - 2 * recipe.lambda_step));
+  }
+}
+
+TEST_CASE("a shared stage is trained once, and neither it nor a forecast changes the weights") {
+  const Folder folder;
+  Progress silent;
+  Recipe other = brief();
+  other.eta1 = 0.5;
+  Toy alone, first, second, foreseen;
+  train_toy(folder / "alone", alone, other);
+  train(first, brief(), toy_set(), run_folder::Writer(folder / "first", Existing::refuse), silent,
+        folder.path());
+  train(second, other, toy_set(), run_folder::Writer(folder / "second", Existing::refuse), silent,
+        folder.path());
+  CHECK(first.steps() == 14);
+  CHECK(second.steps() == 4);
+
+  Training training(foreseen, other, toy_set());
+  CHECK(training.forecast()["parameters"]["policy"] > 0);
+  training.run(run_folder::Writer(folder / "foreseen", Existing::refuse), silent);
+  const auto weights = [&](const char* run) { return contents(folder / run / "model.safetensors"); };
+  CHECK((weights("second") == weights("alone")));
+  CHECK((weights("foreseen") == weights("alone")));
+  CHECK((weights("first") != weights("alone")));
+}
+
+TEST_CASE("the baseline policies open what they should") {
+  const Loader loader(toy_set(), "validation");
+  const std::vector<Item> items = loader.all();  // clean, and then as many loud ones
+  const auto open = [&](const std::string& kind, const std::string& inputs = "all") {
+    Model model(Toy(), toy_schema(), {.policy = kind, .inputs = inputs});
+    model.eval();
+    model.policy->calibrate(loader, items, 0.5);
+    return mean(reshape(model(loader(items)).gates, {2, -1, 3}), 1);
+  };
+  CHECK(to_vector(open("heuristic")) == std::vector<float>{1, 1, 1, 0, 1, 1});
+  CHECK(to_vector(open("fixed", "motion, video")) == std::vector<float>{1, 0, 1, 1, 0, 1});
+  CHECK(to_vector(mean(open("vs_vio"), 0)) == std::vector<float>{0.5, 1, 1});
+  CHECK_ERROR(open("fixed", "smell"), "'smell'", "video, audio, motion");
+  CHECK_ERROR(open("oracle"), "no policy 'oracle'");
+}
+
+TEST_CASE("a woken sensor stays on for a second, and overlapping time counts once") {
+  const EnergyModel energy;
+  CHECK(energy.seconds_on({{0, 0.5, false}, {0.5, 1, true}, {1, 2, false}, {2, 3, false}}) == 1);
+  CHECK(energy.seconds_on({{0, 2, true}, {1, 3, true}, {5, 5.25, true}}) == 3.25);
+  CHECK(energy.seconds_on({{0, 2, false}}) == 0);
+}
+
+TEST_CASE("a sensor that the policy reads is always on, and energy adds up") {
+  const Toy task;
+  const Loader loader(toy_set(), "validation");
+  for (const bool sees : {true, false}) {
+    Model model(task, toy_schema(), {.policy_video = sees});
+    model.eval();
+    model.policy->calibrate(loader, loader.all(), 0);
+    const Json cost = Evaluation(task, loader, loader.all(), model).summary(model.energy());
+    CHECK(cost["sensor_seconds"] == Json{{"video", sees ? 1.0 : 0.0}, {"audio", 1.0}, {"motion", 1.0}});
+    const double expected =
+        4.6e-9 * cost["macs"].get<double>() + 80e-9 * cost["bytes"].get<double>() + (sees ? 16 : 1);
+    CHECK(cost["modelled_energy_mj"]["total"].get<double>() == doctest::Approx(expected));
   }
 }

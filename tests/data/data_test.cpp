@@ -89,7 +89,7 @@ TEST_CASE("a model sees a set's classes by name, and needs the same sensors") {
 TEST_CASE("the loader cuts each sensor's window around the example") {
   const Loader loader(toy_set(), "train");
   const TensorMap own = toy_recording(1).tensors;
-  const std::vector<Item> items{{1, 2}, {.recording = 1, .shift = -0.5}};
+  const std::vector<Item> items{{1, 2, 0, 0, 2.5}, {.recording = 1, .time = 0}};
   const Batch batch = loader(items);
   const Tensor<float> video = cast<float>(batch.at("video")), audio = batch.at("audio").as<float>();
   CHECK(loader.id(items[0]) == "take/1:2");

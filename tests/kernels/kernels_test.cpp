@@ -124,7 +124,7 @@ Tensor<T> power_spectra(Index size, Index frames) {
   });
   const kernels::Spectrum<T> spectrum{size, window.data(), roots.data()};
   const Tensor<T> power = empty<T>({frames, spectrum.bins()});
-  kernels::spectra<T>().power(spectrum, frames, power.mutable_data(), {signal.data(), 3});
+  kernels::spectra<T>().transform(spectrum, frames, power.mutable_data(), {signal.data(), 3});
   return power;
 }
 

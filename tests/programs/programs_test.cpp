@@ -1,52 +1,16 @@
 // The programs, run as users run them.
-#include <iostream>
-
-#include <sys/wait.h>
-
 #include "ego/data/set.hpp"
 
 #include "grid/align.hpp"
-#include "support/files.hpp"
+#include "support/shell.hpp"
 
 using namespace ego;
 using namespace ego::testing;
 
 namespace {
 
-struct Result {
-  int status;
-  std::string out, err;
-
-  Json json() const {
-    REQUIRE_MESSAGE(status == 0, err);
-    return Json::parse(out);
-  }
-  void check_failed(int code, std::initializer_list<std::string_view> words) const {
-    CHECK_MESSAGE(status == code, err);
-    for (const std::string_view word : words) CHECK_MESSAGE(err.find(word) != err.npos, err);
-  }
-};
-
-/// A shell in a folder of its own, with our programs on its path.
-class Shell : public Folder {
- public:
-  Result operator()(const std::string& command) const {
-    const int status = std::system(
-        text("cd ", path(), " && PATH=\"" EGO_PROGRAM_DIR ":$PATH\" && (", command, ") > .out 2> .err")
-            .c_str());
-    return {WEXITSTATUS(status), contents(*this / ".out"), contents(*this / ".err")};
-  }
-  void must(const std::string& command) const {
-    const Result result = (*this)(command);
-    REQUIRE_MESSAGE(result.status == 0, command, ": ", result.err);
-  }
-};
-
-constexpr const char* kBrief = " --set epochs=3 --set teacher.epochs=1 --set teacher.channels=8";
 constexpr const char* kAlign =
     "0 5000 sil\r\n5000 15000 bin\r\n15000 16000 sp\r\n16000 28000 blue\r\n28000 37500 sil\r\n";
-
-Index lines(const std::string& csv) { return std::count(csv.begin(), csv.end(), '\n'); }
 
 /// Like the corpus, but drawn: a patch that flickers low in the picture, and a beep at 0.4 s.
 void make_clip(const Shell& shell, const std::string& file, const std::string& options = "") {
@@ -90,7 +54,7 @@ TEST_CASE("simulate, inspect, train, eval and predict") {
       .check_failed(1, {"teacher, epoch 1", "not finite"});
   shell("ego-classify eval run set --predictions p.csv").check_failed(1, {"p.csv", "--force"});
   shell("ego-classify eval set run").check_failed(1, {"set: is not a run"});
-  shell("ego-classify predict run p.csv").check_failed(1, {"not trained on GRID"});
+  shell("ego-classify predict run p.csv").check_failed(1, {"p.csv", "not a video"});
   CHECK(shell("ego-classify train set --out run --resume").json() == trained);
   CHECK((snapshot(shell / "run") == run));
 
@@ -180,13 +144,8 @@ TEST_CASE("GRID clips import in either form, and bad ones are named") {
 }
 
 TEST_CASE("real GRID clips import by the protocol, and a brief run learns from them") {
-  const char* data = std::getenv("EGO_TEST_DATA");
-  if (data == nullptr) {
-    std::cout << "skipped: the test on real GRID clips needs EGO_TEST_DATA, a folder that holds grid/\n";
-    return;
-  }
   const Shell shell;
-  create_directory_symlink(absolute(Path(data)) / "grid", shell / "grid");
+  if (!shell.link_data("grid")) return;
   const Json splits = shell("ego-data import grid grid --out set && ego-data inspect set").json()["splits"];
   CHECK(splits["train"]["count"] == 4200);
   CHECK(splits["validation"]["count"] == 600);
@@ -201,4 +160,11 @@ TEST_CASE("real GRID clips import by the protocol, and a brief run learns from t
   CHECK(scores["conditions"]["-10"]["usage"]["video"] > 0.8);
   CHECK(scores["conditions"]["clean"]["usage"]["video"] < 0.25);
   CHECK(lines(shell("ego-classify predict run grid/s1/bbaf2n.mp4").out) == 7);
+
+  shell.must("ego-action train set --out picker --set epochs=5 --set distil.alpha=0 --set distil.beta=0");
+  const Json events = shell("ego-action eval picker set").json()["events"];
+  CHECK(events["actions"] == 600);
+  CHECK(events["one_pick"] > 80);
+  CHECK(events["in_silence"] < 3);
+  CHECK(std::abs(lines(shell("ego-action predict picker grid/s1/bbaf2n.mp4").out) - 7) <= 1);
 }

@@ -1,3 +1,4 @@
+#include "ego/ops.hpp"
 #include "ego/signal.hpp"
 
 #include "support/files.hpp"
@@ -26,4 +27,20 @@ TEST_CASE("a spectrogram refuses what it cannot frame") {
   CHECK_ERROR(Spectrogram()(zeros({200})), "spectrogram", "[200]");
   CHECK_ERROR(Spectrogram({401, 160}), "even");
   CHECK(Spectrogram({400, 160, false})(zeros({399})).shape() == Shape{0, 201});
+}
+
+TEST_CASE("a complex spectrogram has the same power, and a cross-spectrum's phase is the delay") {
+  const Spectrogram stft({64, 64, false});
+  const auto tone = [](float delay) {
+    return unsqueeze(sin((arange(640) - delay) * (2 * std::numbers::pi_v<float> * 5 / 64)), 0);
+  };
+  const Tensor<float> noise = randn({3, 1300});
+  on_each_isa([&] {
+    CHECK(distance(sum(square(stft.complex(noise)), 2), stft(noise)) < 1e-3);
+    const Tensor<float> cross = cross_spectrum(stft.complex(tone(0)), stft.complex(tone(1.5F)));
+    CHECK(std::atan2(cross.at({0, 1, 5}), cross.at({0, 0, 5})) ==
+          doctest::Approx(2 * std::numbers::pi * 5 / 64 * 1.5).epsilon(1e-4));
+    CHECK(distance(select(cross_spectrum(stft.complex(noise), stft.complex(noise)), 1, 0),
+                   sum(stft(noise), 1)) < 1e-2);
+  });
 }

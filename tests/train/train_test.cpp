@@ -2,6 +2,7 @@
 #include "ego/train.hpp"
 
 #include "support/files.hpp"
+#include "support/toy_set.hpp"
 
 using namespace ego;
 using namespace ego::testing;
@@ -114,4 +115,38 @@ TEST_CASE("a report keeps text as text, and draws flat or empty charts") {
   for (const char* raw : {"<script>", "<x>", "<y>", "<flat>", "a&b", "nan"})
     CHECK(report.html().find(raw) == std::string::npos);
   CHECK(aligned({{"name", "n"}, {"a", "100"}}) == "name     n\na      100\n");
+}
+
+TEST_CASE("micro-batches add up to the whole batch") {
+  const Loader loader(toy_set(), "train");
+  const auto trained = [&](Index micro_batch) {
+    seed(1);
+    const nn::Linear layer(2, 3);
+    const auto loss = [&](const Batch& batch, Index) {
+      return cross_entropy(layer(mean(batch.at("motion").as<float>(), 1)), batch.at("label").as<Index>());
+    };
+    Progress silent;
+    Loop(layer, loader, {.batch = 32, .micro_batch = micro_batch}, {})
+        .run({{"only", 3, 0.1, layer.parameters(), [] {}, loss, [] { return Json::object(); }}},
+             Folder() / "checkpoint", silent);
+    return layer.weight.values();
+  };
+  CHECK(distance(trained(5), trained(32)) < 1e-5);
+}
+
+TEST_CASE("metrics agree with scikit-learn") {
+  const TensorMap stored = load_safetensors(EGO_SOURCE_DIR "/tests/reference/metrics.safetensors").tensors;
+  const Tensor<float> scores = stored.at("scores").as<float>();
+  const Tensor<Index> labels = stored.at("labels").as<Index>();
+  const auto expected = [&](const std::string& key) {
+    return doctest::Approx(stored.at(key).as<double>().item());
+  };
+  for (const Index k : {1, 5}) CHECK(metrics::top_k_accuracy(scores, labels, k) == expected(text("top", k)));
+  for (const std::string name : {"smooth", "tied"}) {
+    std::vector<std::pair<float, bool>> cases;
+    for (const float score : to_vector(stored.at(name).as<float>()))
+      cases.emplace_back(score, labels.at({std::ssize(cases)}) < 3);
+    CHECK(metrics::average_precision(cases) == expected(name + "_precision"));
+  }
+  CHECK(metrics::top_k_accuracy(tensor({2, 2}, {1, 0, 0, 1}), tensor<Index>({2}, {0, 7}), 5) == 50);
 }

@@ -3,10 +3,11 @@
 #include <memory>
 #include <vector>
 
-#include "ego/adapt/task.hpp"
+#include "ego/adapt/parts.hpp"
 #include "ego/nn/conv.hpp"
 #include "ego/nn/dropout.hpp"
 #include "ego/signal/log_mel.hpp"
+#include "ego/train/loop.hpp"
 
 // Teachers' and students' encoders for each kind of sensor: small convolutions, then a few over time.
 namespace ego::adapt {
@@ -16,13 +17,17 @@ struct NetworkSize {
   Index width = 64;     // of a token
   Index blocks = 2;     // convolutions over time in each encoder
   Index layers = 1;     // of attention across sensors
+  Index heads = 4;
+  Index features = 256;  // of the wide layer before the output
   double dropout = 0.1;
 
   void declare(Settings& s, const std::string& role) {
     s.add(role + ".channels", channels, 1, 512, "of each encoder's first convolution");
-    s.add(role + ".width", width, 8, 2048, "of a token; a multiple of 8");
+    s.add(role + ".width", width, 8, 2048, "of a token; a multiple of the heads");
     s.add(role + ".blocks", blocks, 0, 16, "convolutions over time in each encoder");
     s.add(role + ".layers", layers, 0, 16, "of attention across sensors");
+    s.add(role + ".heads", heads, 1, 64, "of that attention");
+    s.add(role + ".features", features, 8, 8192, "width of the last hidden layer");
     s.add(role + ".dropout", dropout, 0, 0.9, "on tokens and features");
   }
 };
@@ -106,6 +111,25 @@ class ConvEncoder : public Encoder {
   nn::Dropout dropout_;
 };
 
+/// [n, frames, channels, height, width] -> the same with twice the channels: each picture, and its change
+/// since the frame before, at about unit scale.
+inline Tensor<float> video_planes(const Tensor<std::uint8_t>& clips) {
+  return as_features([&] {
+    const Index channels = clips.dim(2);
+    Tensor<float> both = empty(clips.shape().with(2, 2 * channels));
+    const Tensor<float> change = narrow(both, 2, channels, channels);
+    const OpScope scope("video_planes", {.bytes = clips.bytes() + both.bytes()});
+    const auto level = [](std::uint8_t now) { return static_cast<float>(now - 128) / 64; };
+    const auto step = [](std::uint8_t now, std::uint8_t before) {
+      return static_cast<float>(now - before) / 8;
+    };
+    for_each_value("video_planes", level, narrow(both, 2, 0, channels), clips);
+    for_each_value("video_planes", step, slice(change, 1, 1), slice(clips, 1, 1), slice(clips, 1, 0, -1));
+    raw::fill(narrow(change, 1, 0, 1), 0);
+    return both;
+  });
+}
+
 /// A token for each frame, from its picture and its change since the frame before.
 class VideoEncoder : public ConvEncoder {
  public:
@@ -116,27 +140,11 @@ class VideoEncoder : public ConvEncoder {
   }
 
   Tensor<float> operator()(const AnyTensor& windows) const override {
-    return encode(flatten(planes(windows.as<std::uint8_t>()), 0, 1), windows.dim(0));
+    return encode(flatten(video_planes(windows.as<std::uint8_t>()), 0, 1), windows.dim(0));
   }
 
  private:
   Index tokens() const override { return frames_; }
-
-  /// [n, frames, channels, height, width] -> the same with twice the channels, at about unit scale.
-  static Tensor<float> planes(const Tensor<std::uint8_t>& clips) {
-    const Index channels = clips.dim(2);
-    const Tensor<float> both = empty(clips.shape().with(2, 2 * channels)),
-                        change = narrow(both, 2, channels, channels);
-    const OpScope scope("video_planes", {.bytes = clips.bytes() + both.bytes()});
-    const auto level = [](std::uint8_t now) { return static_cast<float>(now - 128) / 64; };
-    const auto step = [](std::uint8_t now, std::uint8_t before) {
-      return static_cast<float>(now - before) / 8;
-    };
-    for_each_value("video_planes", level, narrow(both, 2, 0, channels), clips);
-    for_each_value("video_planes", step, slice(change, 1, 1), slice(clips, 1, 1), slice(clips, 1, 0, -1));
-    raw::fill(narrow(change, 1, 0, 1), 0);
-    return both;
-  }
 
   Index frames_;
 };
@@ -148,7 +156,8 @@ class AudioEncoder : public ConvEncoder {
       : AudioEncoder(sensor, size, features(sensor)) {}
 
   Tensor<float> operator()(const AnyTensor& windows) const override {
-    return encode(log_mel_(transpose(windows.as<float>())) * 0.25F + 2, windows.dim(0));
+    return encode(as_features([&] { return log_mel_(transpose(windows.as<float>())) * 0.25F + 2; }),
+                  windows.dim(0));
   }
 
  private:
@@ -192,6 +201,37 @@ class SeriesEncoder : public ConvEncoder {
 
  private:
   nn::BatchNorm norm_;
+};
+
+/// One token for a short series, from all its values and their changes: a linear map plus an MLP.
+class HistoryEncoder : public Encoder {
+ public:
+  HistoryEncoder(const Sensor& sensor, Index hidden, Index width)
+      : norm_(2 * sensor.shape[0]),
+        first_(2 * sensor.window * sensor.shape[0], width + hidden),
+        second_(hidden, width),
+        width_(width) {}
+
+  Tensor<float> operator()(const AnyTensor& windows) const override {
+    const Tensor<float> both = as_features([&] {
+      const Tensor<float> x = windows.as<float>();
+      return cat({x, x - slice(pad(x, 1, 1, 0, {Padding::replicate}), 1, 0, -1)}, 2);
+    });
+    // Saccades and jerks lie many deviations out, so the values are squashed.
+    const Tensor<float> y = first_(reshape(tanh(norm_(flatten(both, 0, 1)) / 3) * 3, {both.dim(0), 1, -1}));
+    return second_(relu(slice(y, 2, width_)), {.add = narrow(y, 2, 0, width_)});
+  }
+
+  void visit(nn::Visitor& v) override {
+    v("norm", norm_);
+    v("first", first_);
+    v("second", second_);
+  }
+
+ private:
+  nn::BatchNorm norm_;
+  nn::Linear first_, second_;
+  Index width_;
 };
 
 inline std::shared_ptr<Encoder> make_encoder(const Sensor& sensor, const NetworkSize& size) {

@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "ego/ops/gumbel.hpp"
+#include "ego/ops/join.hpp"
 #include "ego/ops/reduce.hpp"
 
-// Gates are 0 or 1 for each sensor: [batch, segments, sensors]. A margin, of the same shape, is the logit
+// Gates are 0 or 1: [batch, segments, gates]. A margin, of the same shape, is the logit
 // of "on" less that of "off".
 namespace ego::adapt {
 
@@ -19,29 +20,19 @@ inline Tensor<float> decide(const Tensor<float>& margins) {
   return keep_one_open(cast<float>(margins > 0), margins);
 }
 
-/// From logits [batch, segments, sensors, 2], for "off" and "on".
-inline Tensor<float> margins_of(const Tensor<float>& logits) {
-  return select(logits, -1, 1) - select(logits, -1, 0);
-}
-
 /// The gates in training: hard samples, with the gradient of soft ones.
-inline Tensor<float> sample(const Tensor<float>& logits, double temperature) {
-  return keep_one_open(select(gumbel_softmax(logits, {.temperature = temperature}), -1, 1),
-                       margins_of(logits.detach()));
+inline Tensor<float> sample(const Tensor<float>& margins, double temperature) {
+  const Tensor<float> logits = stack({zeros(margins.shape()), margins}, -1);  // only their difference matters
+  return keep_one_open(select(gumbel_softmax(logits, {.temperature = temperature}), -1, 1), margins.detach());
 }
 
-/// Each is open with probability `chance`, before one is kept open.
-inline Tensor<float> random_gates(const Shape& shape, double chance) {
-  return decide(static_cast<float>(chance) - rand(shape));
-}
-
-/// The share of open gates among the sensors that `counted` [sensors] marks with 1.
+/// The share of open gates among those that `counted` [gates] marks with 1.
 inline double usage(const Tensor<float>& gates, const Tensor<float>& counted) {
   return double{sum(gates * counted).item()} / sum(counted).item() /
          static_cast<double>(gates.dim(0) * gates.dim(1));
 }
 
-/// What to add to the counted sensors' margins so that their usage comes as near to `budget` as it can
+/// What to add to the counted gates' margins so that their usage comes as near to `budget` as it can
 /// without passing it. Budgets of 0 and 1 hold for any input, not only for these margins.
 inline float calibrate(const Tensor<float>& margins, const Tensor<float>& counted, double budget) {
   if (!(budget >= 0 && budget <= 1))

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <optional>
 
-#include "ego/adapt/task.hpp"
+#include "ego/adapt/parts.hpp"
 #include "ego/nn/conv.hpp"
 #include "ego/signal/log_mel.hpp"
+#include "ego/train/loop.hpp"
 
 namespace ego::adapt {
 
@@ -28,7 +29,7 @@ class Glance : public Encoder {
   }
 
   Tensor<float> operator()(const AnyTensor& windows) const override {
-    Tensor<float> x = (*norm_)(thumbnail(windows));
+    Tensor<float> x = (*norm_)(as_features([&] { return thumbnail(windows); }));
     for (const nn::Conv2d& conv : convs_) {
       x = conv(x, {.act = Activation::relu,
                    .max_pool = {std::min<Index>(x.dim(2), 2), std::min<Index>(x.dim(3), 2)}});

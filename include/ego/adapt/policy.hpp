@@ -1,53 +1,57 @@
 #pragma once
 
-#include "ego/adapt/gates.hpp"
-#include "ego/adapt/network.hpp"
-#include "ego/nn/recurrent.hpp"
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "ego/adapt/gate_layout.hpp"
+#include "ego/nn/module.hpp"
+#include "ego/ops/join.hpp"
 
 namespace ego::adapt {
 
-/// Decides which sensors the student gets: cheap encoders, an LSTM over segments, and two logits per gate.
+/// Decides which sensors the student gets. By default a gate opens if its margin is above 0.
 class Policy : public nn::Module {
  public:
-  Policy(const Task& task, const Schema& schema, Index hidden)
-      : encoders_(task, Role::policy, schema),
-        lstm_(joint_width(encoders_), hidden),
-        gates_(hidden, 2 * encoders_.count()),
-        shift_(zeros({encoders_.count()})) {}
+  /// `budgeted` [gates]: 1 for those whose usage a budget limits. A policy that trades nothing has none.
+  Policy(GateLayout layout, Tensor<float> budgeted = {})
+      : layout_(std::move(layout)), budgeted_(std::move(budgeted)), shift_(zeros({layout_.count()})) {}
 
-  /// [batch, segments, sensors, 2].
-  Tensor<float> logits(const Batch& batch) const {
-    const Shape shape = encoders_.gate_shape(batch);
-    pool::Vector<Tensor<float>> glances;
-    for (Index i = 0; i < encoders_.count(); ++i)
-      glances.push_back(reshape(encoders_(batch, i), shape.with(2, -1)));
-    return reshape(gates_(lstm_(cat(glances, 2))), shape + Dims{2});
+  const GateLayout& layout() const { return layout_; }
+  const Tensor<float>& budgeted() const { return budgeted_; }
+
+  /// The gates [batch, segments, gates], at the present operating point.
+  Tensor<float> operator()(const Batch& batch) const { return choose(margins(batch)); }
+
+  /// Whether it needs this sensor for every example, which then can never sleep.
+  virtual bool reads(const Sensor& sensor) const = 0;
+  /// How much it wants each gate open.
+  virtual Tensor<float> margins(const Batch& batch) const = 0;
+  /// The gates at inference.
+  virtual Tensor<float> choose(const Tensor<float>& margins) const { return decide(margins + shift_); }
+  /// The gates while it learns.
+  virtual Tensor<float> draw(const Tensor<float>& margins, double temperature) const {
+    return sample(margins, temperature);
+  }
+  /// What it learns from whole training recordings besides the examples, if anything.
+  virtual Tensor<float> own_loss(const Loader& /*training*/) const { return {}; }
+  /// Sets what it takes from validation data, once it has learned.
+  virtual void tune(const Loader& /*validation*/) {}
+
+  /// Moves the operating point so that these items keep to the budget. It reads no labels.
+  virtual void calibrate(const Loader& loader, std::span<const Item> items, double budget) {
+    if (!budgeted_.defined()) return;
+    const NoGrad no_grad;
+    std::vector<Tensor<float>> all;
+    for (const auto some : batches_of(items, 64)) all.push_back(margins(loader.inputs(some)));
+    assign(shift_, budgeted_ * adapt::calibrate(cat(all), budgeted_, budget));
   }
 
-  /// The gates [batch, segments, sensors], at the present operating point.
-  Tensor<float> operator()(const Batch& batch) const { return decide(margins_of(logits(batch)) + shift_); }
-
-  /// Moves the operating point: `shift` [sensors] is added to the margins. It is saved with the weights.
-  void set_shift(const Tensor<float>& shift) { assign(shift_, shift); }
-
-  void visit(nn::Visitor& v) override {
-    v("encoders", encoders_);
-    v("lstm", lstm_);
-    v("gates", gates_);
-    v.buffer("shift", shift_);
-  }
+  void visit(nn::Visitor& v) override { v.buffer("shift", shift_); }
 
  private:
-  static Index joint_width(const Encoders& encoders) {
-    Index width = 0;
-    for (const Shape& shape : encoders.tokens()) width += shape.numel() / encoders.segments();
-    return width;
-  }
-
-  Encoders encoders_;
-  nn::Lstm lstm_;
-  nn::Linear gates_;
-  Tensor<float> shift_;
+  GateLayout layout_;
+  Tensor<float> budgeted_, shift_;
 };
 
 }  // namespace ego::adapt

@@ -3,113 +3,209 @@
 #include <string>
 #include <vector>
 
-#include "ego/data/schema.hpp"
-#include "ego/train/report.hpp"
+#include "ego/adapt/evaluation.hpp"
 
-// A run's metrics.json, for people.
+// A run's results, for people.
 namespace ego::adapt {
-namespace detail {
-
-/// The name of the score that the task puts first.
-inline std::string headline(const Json& metrics) { return metrics["learned_policy"].begin().key(); }
-
-inline std::string score_text(double score) { return decimals(score, std::abs(score) < 10 ? 3 : 1); }
-
-inline Table by_condition(const Json& metrics, const Schema& schema) {
-  const std::string score = headline(metrics);
-  Table table{{"condition", "teacher", "student", "random gates", "learned policy"}};
-  for (const Sensor& sensor : schema.sensors) table[0].push_back(sensor.name + " usage");
-  for (const Condition& condition : schema.conditions) {
-    table.push_back({condition.snr_db ? text("babble at ", *condition.snr_db, " dB") : condition.name});
-    for (const char* key : {"teacher", "student", "random_policy", "learned_policy"})
-      table.back().push_back(detail::score_text(metrics[key]["conditions"][condition.name][score]));
-    for (const Json& share : metrics["learned_policy"]["conditions"][condition.name]["usage"])
-      table.back().push_back(decimals(share, 2));
-  }
-  return table;
-}
-
-/// One value over the epochs, as a line for each stage that has it.
-inline Chart by_epoch(const Json& history, const std::string& key, const std::string& label) {
-  Chart chart{"epoch", label, {}};
-  for (std::size_t i = 0; i < history.size(); ++i) {
-    if (chart.series.empty() || history[i]["stage"] != chart.series.back().name)
-      chart.series.push_back({history[i]["stage"]});
-    if (history[i].contains(key))
-      chart.series.back().points.push_back({static_cast<double>(i + 1), history[i][key]});
-  }
-  return chart;
-}
-
-}  // namespace detail
-
-/// Teacher, student, random gates and learned policy, side by side.
-inline Table comparison(const Json& metrics, const Schema& schema) {
-  const std::string score = detail::headline(metrics);
-  Table table{{"model", score}};
-  for (const Sensor& sensor : schema.sensors) table[0].push_back(sensor.name + " usage");
-  table[0].insert(table[0].end(), {"MACs", "parameters", "ms/example"});
-  const std::vector<std::pair<const char*, const char*>> rows{{"teacher", "teacher"},
-                                                              {"student", "student"},
-                                                              {"random_policy", "random gates"},
-                                                              {"learned_policy", "learned policy"}};
-  for (const auto& [key, title] : rows) {
-    const Json& own = metrics[key];
-    table.push_back({title, detail::score_text(own[score])});
-    for (const Json& share : own["usage"]) table.back().push_back(decimals(share, 2));
-    table.back().insert(table.back().end(), {decimals(own["macs"].get<double>() / 1e6, 2) + " M",
-                                             text(own["parameters"]), decimals(own["ms_per_example"], 3)});
-  }
-  return table;
-}
 
 inline constexpr const char* kSimulatedWarning =
     "The data is simulated: these figures show that the code runs, not how accurate it is on real "
     "recordings.";
 
-inline std::string report_html(const Json& config, const Json& metrics, const Schema& schema) {
-  const std::string score = detail::headline(metrics);
-  Report report("EgoAdapt: " + config["task"].get<std::string>());
-  if (schema.simulated()) report.warning(kSimulatedWarning);
-  report.paragraph(text("Scores are on the ", metrics["split"].get<std::string>(),
-                        " split: ", metrics["examples"], " examples, each under every condition. ",
-                        "Usage is the share of the time that a sensor is on. MACs count all that ran for one "
-                        "example, the policy included. ",
-                        "Random gates are the policy's own, dealt out at random."));
-  if (schema.source.contains("credit") && schema.source["credit"].is_string())
-    report.paragraph("Data: " + schema.source["credit"].get<std::string>());
-  report.table(comparison(metrics, schema));
+inline constexpr std::array<std::array<const char*, 2>, 4> kCompared{{{"teacher", "teacher"},
+                                                                      {"student", "student, all on"},
+                                                                      {"random_policy", "random gates"},
+                                                                      {"learned_policy", "learned policy"}}};
 
-  report.heading("By condition");
-  report.paragraph(text("The ", score, " of each model, and the learned policy's usage."));
-  report.table(detail::by_condition(metrics, schema));
-
-  report.heading("Other budgets");
-  report.paragraph("The same weights, with the operating point moved as eval --budget does.");
-  Chart quality{"budget", score, {{"learned policy"}, {"random gates"}}},
-      cost{"budget", "million MACs", {{"learned policy"}}};
-  for (const Json& point : metrics["budgets"]) {
-    quality.series[0].points.push_back({point["budget"], point[score]});
-    quality.series[1].points.push_back({point["budget"], point["random_policy"][score]});
-    cost.series[0].points.push_back({point["budget"], point["macs"].get<double>() / 1e6});
-  }
-  report.chart(quality);
-  report.chart(cost);
-
-  report.heading("Training");
-  report.paragraph("Each stage has a loss of its own, so losses compare only within a stage.");
-  const Json& history = metrics["history"];
-  report.chart(detail::by_epoch(history, "loss", "training loss"));
-  report.chart(detail::by_epoch(history, score, score));
-  for (const Sensor& sensor : schema.sensors)
-    report.chart(detail::by_epoch(history, "usage." + sensor.name, sensor.name + " usage"));
-
-  report.heading("Settings");
-  Table settings{{"key", "value"}};
-  for (auto entry = config["settings"].begin(); entry != config["settings"].end(); ++entry)
-    settings.push_back({entry.key(), entry->dump()});
-  report.table(settings);
-  return report.html();
+/// The number at a path such as "/usage/video", divided by `unit`; a dash if there is none.
+inline std::string cell(const Json& json, const std::string& path, int places, double unit = 1) {
+  const Json::json_pointer pointer(path);
+  return json.contains(pointer) ? decimals(json[pointer].get<double>() / unit, places) : "-";
 }
+
+/// Teacher, student, random gates and learned policy, side by side.
+inline Table comparison(const Json& metrics, const Schema& schema) {
+  const std::string score = metrics["learned_policy"].begin().key();
+  Table table{{"model", score}};
+  for (const Sensor& sensor : schema.sensors) table[0].push_back(sensor.name + " usage");
+  table[0].insert(table[0].end(), {"MMACs", "parameters", "ms/example"});
+  for (const auto& [key, title] : kCompared) {
+    if (!metrics.contains(key)) continue;
+    const Json& own = metrics[key];
+    table.push_back({title, decimals(own[score], 2)});
+    for (const Sensor& sensor : schema.sensors)
+      table.back().push_back(own.contains("usage") ? decimals(own["usage"][sensor.name], 2) : "-");
+    table.back().insert(table.back().end(), {cell(own, "/macs", 2, 1e6), cell(own, "/parameters", 0),
+                                             cell(own, "/ms_per_example", 3)});
+  }
+  return table;
+}
+
+/// Says where the data comes from.
+inline void introduce(Report& report, const Schema& schema) {
+  if (schema.simulated()) report.warning(kSimulatedWarning);
+  if (schema.source.contains("credit") && schema.source["credit"].is_string())
+    report.paragraph("Data: " + schema.source["credit"].get<std::string>() + ".");
+}
+
+/// report.html.
+class RunReport {
+ public:
+  /// `learned` holds the model's predictions for all of the loader's items.
+  RunReport(const Task& task, const Model& model, const Loader& loader, const Evaluation& learned,
+            const Json& metrics)
+      : report_("EgoAdapt: " + task.name()),
+        schema_(loader.schema()),
+        metrics_(metrics),
+        score_(metrics["learned_policy"].begin().key()) {
+    introduce(report_, schema_);
+    report_.paragraph(
+        text("Scores are on the ", metrics["split"].get<std::string>(), " split: ", metrics["examples"],
+             " examples, each under every condition. Usage is the share of a sensor's gates that are open. "
+             "Random gates are the policy's own, dealt out at random."));
+    report_.table(comparison(metrics, schema_));
+    task.illustrate(report_, model, loader);
+    add_cost();
+    if (schema_.conditions.size() > 1) add_conditions();
+    add_gates(model.layout(), learned, loader.examples());
+    add_training();
+  }
+
+  std::string html(const Json& config) {
+    report_.heading("Settings");
+    Table settings{{"key", "value"}};
+    for (const auto& entry : config["settings"].items())
+      settings.push_back({entry.key(), entry.value().dump()});
+    report_.table(settings);
+    return report_.html();
+  }
+
+ private:
+  void add_cost() {
+    report_.heading("Cost of one example");
+    report_.paragraph(
+        "All that ran is counted, the policy included. Latency is measured, one example at a time. Energy is "
+        "modelled from the energy settings, not measured. A sensor that the policy reads never sleeps.");
+    Table table{{"model", "MB moved", "latency, ms", "energy, mJ", "of which sensors"}};
+    for (const Sensor& sensor : schema_.sensors) table[0].push_back(sensor.name + " on, s");
+    for (const auto& [key, title] : kCompared) {
+      if (!metrics_.contains(key) || !metrics_[key].contains("macs")) continue;
+      const Json& own = metrics_[key];
+      table.push_back({title, cell(own, "/bytes", 2, 1e6), cell(own, "/latency_ms", 3),
+                       cell(own, "/modelled_energy_mj/total", 3),
+                       cell(own, "/modelled_energy_mj/sensors", 3)});
+      for (const Json& seconds : own["sensor_seconds"]) table.back().push_back(decimals(seconds, 3));
+    }
+    report_.table(table);
+    report_.chart(against("/macs", 1e6, "million MACs"));
+    report_.chart(against("/modelled_energy_mj/total", 1, "modelled energy, mJ"));
+    if (metrics_["budgets"].empty()) return;
+    Chart quality{"budget", score_, {{"learned policy"}, {"random gates"}}};
+    for (const Json& point : metrics_["budgets"]) {
+      quality.series[0].points.push_back({point["budget"], point[score_]});
+      quality.series[1].points.push_back({point["budget"], point["random_policy"][score_]});
+    }
+    report_.chart(quality);
+  }
+
+  /// The score against one of the costs, for each model and, with the same weights, for other budgets.
+  Chart against(const char* path, double unit, const std::string& label) const {
+    const auto point = [&](const Json& own) {
+      return Point{own[Json::json_pointer(path)].get<double>() / unit, own[score_]};
+    };
+    Chart chart{label, score_, {}};
+    for (const auto& [key, title] : kCompared) {
+      if (metrics_.contains(key) && metrics_[key].contains("macs"))
+        chart.series.push_back({title, {point(metrics_[key])}});
+    }
+    if (!metrics_["budgets"].empty()) chart.series.push_back({"other budgets"});
+    for (const Json& own : metrics_["budgets"]) chart.series.back().points.push_back(point(own));
+    return chart;
+  }
+
+  void add_conditions() {
+    report_.heading("Under noise");
+    Chart quality{"signal-to-noise ratio", score_, {}}, used{quality.x_label, "usage", {}};
+    for (const Condition& condition : schema_.conditions) quality.x_names.push_back(condition.title());
+    used.x_names = quality.x_names;
+    const auto series = [&](const std::string& name, const Json& model, const auto& value) {
+      Series line{name};
+      for (const Json& own : model["conditions"])
+        line.points.push_back({static_cast<double>(line.points.size()), value(own)});
+      return line;
+    };
+    for (const auto& [key, title] : kCompared) {
+      if (metrics_.contains(key) && metrics_[key].contains("conditions"))
+        quality.series.push_back(
+            series(title, metrics_[key], [&](const Json& own) { return own[score_].get<double>(); }));
+    }
+    for (const Sensor& sensor : schema_.sensors) {
+      used.series.push_back(series(sensor.name, metrics_["learned_policy"],
+                                   [&](const Json& own) { return own["usage"][sensor.name].get<double>(); }));
+    }
+    report_.chart(quality);
+    report_.chart(used);
+  }
+
+  void add_gates(const GateLayout& layout, const Evaluation& learned, Index examples) {
+    constexpr double kLeft = 90, kWidth = 800, kRow = 14;
+    const Index shown = std::min<Index>(examples, 100), rows = std::min<Index>(layout.count(), 20);
+    report_.heading("Gates over time");
+    report_.paragraph(text("The first ", shown,
+                           " examples, from left to right. A gate is filled while it is open, and a line "
+                           "marks a new recording."));
+    const Tensor<float>& gates = learned.predictions().gates;
+    const double step = kWidth / static_cast<double>(shown * layout.segments());
+    for (Index condition = 0; condition < std::ssize(schema_.conditions); ++condition) {
+      const double height = kRow * static_cast<double>(rows);
+      Drawing d(kLeft + kWidth + 10, height + 4);
+      for (Index gate = 0; gate < rows; ++gate) {
+        const double y = 2 + kRow * static_cast<double>(gate);
+        d.label({kLeft - 6, y + kRow / 2 - 1}, layout.names()[gate], Drawing::Anchor::end);
+        d.fill({kLeft, y, kWidth, kRow - 2}, Colour::pale, 0.5);
+        const std::vector<float> open =
+            to_vector(narrow(select(gates, 2, gate), 0, condition * examples, shown));
+        for (auto from = open.begin(), to = from; (from = std::find(to, open.end(), 1.F)) != open.end();) {
+          to = std::find(from, open.end(), 0.F);
+          d.fill({kLeft + step * static_cast<double>(from - open.begin()), y,
+                  step * static_cast<double>(to - from), kRow - 2},
+                 Colour::blue);
+        }
+      }
+      for (Index i = 1; i < shown; ++i) {
+        const double x = kLeft + step * static_cast<double>(i * layout.segments());
+        if (learned.items()[i].example == 0) d.line({{x, 0}, {x, height + 2}}, Colour::grey, 0.6);
+      }
+      report_.figure(schema_.conditions[condition].title(), d);
+    }
+  }
+
+  void add_training() {
+    report_.heading("Training");
+    report_.paragraph("Each stage has a loss of its own, so losses compare only within a stage.");
+    report_.chart(by_epoch("loss", "training loss"));
+    report_.chart(by_epoch(score_, score_));
+    for (const Sensor& sensor : schema_.sensors)
+      report_.chart(by_epoch("usage." + sensor.name, sensor.name + " usage"));
+  }
+
+  /// One value over the epochs, as a line for each stage that has it.
+  Chart by_epoch(const std::string& key, const std::string& label) const {
+    const Json& history = metrics_["history"];
+    Chart chart{"epoch", label, {}};
+    for (std::size_t i = 0; i < history.size(); ++i) {
+      if (chart.series.empty() || history[i]["stage"] != chart.series.back().name)
+        chart.series.push_back({history[i]["stage"]});
+      if (history[i].contains(key))
+        chart.series.back().points.push_back({static_cast<double>(i + 1), history[i][key]});
+    }
+    return chart;
+  }
+
+  Report report_;
+  const Schema& schema_;
+  const Json& metrics_;
+  std::string score_;  // the name of the one that the task puts first
+};
 
 }  // namespace ego::adapt

@@ -14,59 +14,59 @@ namespace ego::adapt {
 /// holds all that a checkpoint must.
 class Stages : public nn::Module {
  public:
-  /// The arguments must outlive it.
-  Stages(const Task& task, const Recipe& recipe, const Loader& validation)
-      : teacher(task, Role::teacher, validation.schema()),
-        model(task, validation.schema(), recipe),
+  /// The arguments must outlive it. With an outside teacher, the loaders' set is Set::taught_by() it.
+  Stages(const Task& task, const Recipe& recipe, const Loader& training, const Loader& validation)
+      : model(seeded(recipe, 1, task), training.schema(), recipe),
         task_(task),
         recipe_(recipe),
+        training_(training),
         validation_(validation),
-        watched_(validation.shuffled(Rng())),
-        lambda_(recipe.prices(validation.schema())) {
-    watched_.resize(std::min<std::size_t>(watched_.size(), 2048));
-    const Index from = model.student.feature_width(), to = teacher.feature_width();
-    if (from > 0 && to > 0) projection_.emplace(from, to);
+        watched_(validation.sample(kWatched)),
+        lambda_(recipe.prices(training.schema().sensors)) {
+    if (recipe.distils() && recipe.teacher.empty())
+      teacher.emplace(seeded(recipe, 2, task), Role::teacher, training.schema());
+    const Index from = model.student.feature_width(),
+                to = teacher ? teacher->feature_width() : outside_features();
+    seeded(recipe, 3, task);
+    if (from > 0 && to > 0 && recipe.beta > 0) projection_.emplace(from, to);
   }
 
+  /// How many validation items are scored after each epoch.
+  static constexpr Index kWatched = 2048;
+
+  /// The teacher's and the three. One that has nothing to do has no epochs.
   std::vector<Stage> list() {
     const Index policy_epochs = std::max<Index>(recipe_.epochs / 5, 1),
                 student_epochs = (recipe_.epochs - policy_epochs) / 2;
-    const Index joint_epochs = recipe_.epochs - policy_epochs - student_epochs;
-    const auto in_stage = [this](const char* name, Index epochs, double rate,
-                                 std::vector<nn::Module*> learners, auto loss, auto validate) {
-      Parameters parameters;
-      for (const nn::Module* learner : learners)
-        std::ranges::copy(learner->parameters(), std::back_inserter(parameters));
-      const auto prepare = [this, learners] {
-        eval(), freeze();  // batch norm's statistics too
-        for (nn::Module* learner : learners) learner->train(), learner->freeze(false);
-      };
-      const auto augmented = [this, loss](Batch& batch, Index epoch) {
-        task_.augment(batch, model.schema());
-        return loss(batch, epoch);
-      };
-      return Stage{
-          name, epochs, rate, parameters, prepare, augmented, [this, validate] { return watch(*validate); }};
-    };
-    std::vector<nn::Module*> student{&model.student};
+    const Index joint_epochs = recipe_.joint ? recipe_.epochs - policy_epochs - student_epochs : 0;
+    std::vector<nn::Module*> teachers, student{&model.student};
+    if (teacher) teachers.push_back(&*teacher);
     if (projection_) student.push_back(&*projection_);
     std::vector<nn::Module*> both = student;
-    both.push_back(&model.policy);
-    return {in_stage(
-                "teacher", recipe_.teacher_epochs, recipe_.teacher_rate, {&teacher},
-                [this](const Batch& b, Index) { return teacher_loss(b); }, &teacher),
-            in_stage(
-                "distil", student_epochs, recipe_.rate, student,
-                [this](const Batch& b, Index) { return student_loss(b); }, &model.student),
-            in_stage(
-                "policy", policy_epochs, recipe_.rate, {&model.policy},
-                [this](const Batch& b, Index epoch) { return policy_loss(b, epoch); }, &model),
-            in_stage(
-                "joint", joint_epochs, recipe_.joint_rate, both,
-                [this, policy_epochs](const Batch& b, Index epoch) {
-                  return joint_loss(b, policy_epochs + epoch);
-                },
-                &model)};
+    both.push_back(model.policy.get());
+
+    std::vector<Stage> all{stage(
+                               "teacher", teacher ? recipe_.teacher_epochs : 0, recipe_.teacher_rate,
+                               teachers, [this](const Batch& batch, Index) { return teacher_loss(batch); },
+                               [this] { return watch(*teacher); }),
+                           stage(
+                               "distil", student_epochs, recipe_.rate, student,
+                               [this](const Batch& batch, Index) { return student_loss(batch); },
+                               [this] { return watch(model.student); }),
+                           stage(
+                               "policy", learns() ? policy_epochs : 0, recipe_.rate, {model.policy.get()},
+                               [this](const Batch& batch, Index epoch) { return policy_loss(batch, epoch); },
+                               [this] { return watch(model); }),
+                           stage(
+                               "joint", joint_epochs, recipe_.joint_rate, both,
+                               [this, policy_epochs](const Batch& batch, Index epoch) {
+                                 return joint_loss(batch, policy_epochs + epoch);
+                               },
+                               [this] { return watch(model); })};
+    all[0].changes = {"teacher."};
+    all[1].changes = {"model.student.", "projection.", "median"};
+    all[2].changes = {"model.policy.", "lambda"};
+    return all;
   }
 
   void visit(nn::Visitor& v) override {
@@ -74,21 +74,59 @@ class Stages : public nn::Module {
     v("model", model);
     v("projection", projection_);
     v.buffer("lambda", lambda_);
+    v.buffer("median", median_);
   }
 
-  Network teacher;
+  std::optional<Network> teacher;  // absent without distillation, and with an outside teacher
   Model model;
 
  private:
+  /// Each part draws its first weights from a seed of its own, so that changing one leaves the others alone.
+  static const Task& seeded(const Recipe& recipe, Index part, const Task& task) {
+    default_rng() = Rng(recipe.loop.seed).fork(-part);
+    return task;
+  }
+
+  bool learns() const { return model.policy->parameter_count() > 0; }
+
+  /// Checks the outside teacher's logits, if there is one, and returns the width of its features.
+  Index outside_features() const {
+    if (recipe_.teacher.empty()) return 0;
+    const Batch first = training_.targets(training_.sample(1));
+    const Shape given = task_.taught(first).shape().without(0);
+    if (given != model.student.logit_shape()) {
+      fail_in("teacher '" + recipe_.teacher + "'", "it gives ", given, " for an example, but the task ",
+              task_.name(), " predicts ", model.student.logit_shape());
+    }
+    return first.contains("teacher.features") ? first.at("teacher.features").dim(1) : 0;
+  }
+
+  Stage stage(const char* name, Index epochs, double rate, const std::vector<nn::Module*>& learners,
+              const std::function<Tensor<float>(const Batch&, Index)>& loss,
+              const std::function<Json()>& validate) {
+    Parameters parameters;
+    for (const nn::Module* learner : learners)
+      std::ranges::copy(learner->parameters(), std::back_inserter(parameters));
+    const auto prepare = [this, learners] {
+      eval(), freeze();  // batch norm's statistics too
+      if (!learns()) model.policy->calibrate(validation_, watched_, recipe_.budget);
+      for (nn::Module* learner : learners) learner->train(), learner->freeze(false);
+    };
+    const auto augmented = [this, loss](Batch& batch, Index epoch) {
+      as_features([&] { return task_.augment(batch, model.schema()), 0; });
+      return loss(batch, epoch);
+    };
+    return {name, epochs, rate, parameters, prepare, augmented, validate};
+  }
+
   /// Dropping a sensor now and then makes the teacher learn each of them.
   Tensor<float> teacher_loss(const Batch& batch) const {
-    return task_.loss(teacher(batch, random_gates(teacher.gate_shape(batch), recipe_.teacher_keep)).logits,
-                      batch);
+    return task_.loss((*teacher)(batch, teacher->layout().random(batch, recipe_.teacher_keep)).logits, batch);
   }
 
   /// Stage 1. Random gates teach the student to do without any sensor.
   Tensor<float> student_loss(const Batch& batch) const {
-    return distillation(model.student(batch, random_gates(teacher.gate_shape(batch), 0.5)), batch);
+    return distillation(model.student(batch, model.layout().random(batch, recipe_.student_keep)), batch);
   }
 
   /// Stage 2 (Eq. 12).
@@ -99,6 +137,7 @@ class Stages : public nn::Module {
 
   /// Stage 3 (Eq. 13).
   Tensor<float> joint_loss(const Batch& batch, Index gate_epoch) {
+    if (!learns()) return distillation(model.student(batch, (*model.policy)(batch)), batch);
     const auto [output, penalty] = gated(batch, gate_epoch);
     return static_cast<float>(recipe_.eta1) * penalty +
            static_cast<float>(recipe_.eta2) * distillation(output, batch);
@@ -106,53 +145,75 @@ class Stages : public nn::Module {
 
   /// Eq. 6. The teacher sees every sensor.
   Tensor<float> distillation(const Output& student, const Batch& batch) const {
-    const Output taught = teacher(batch);
     const auto alpha = static_cast<float>(recipe_.alpha), beta = static_cast<float>(recipe_.beta);
-    const Tensor<float> loss =
-        alpha * task_.distillation(student.logits, taught.logits, recipe_.kd_temperature) +
-        (1 - alpha) * task_.loss(student.logits, batch);
+    Tensor<float> loss = (1 - alpha) * task_.loss(student.logits, batch);
+    if (!recipe_.distils()) return loss;
+    const Output taught =
+        teacher ? (*teacher)(batch)
+                : Output{task_.taught(batch),
+                         projection_ ? batch.at("teacher.features").as<float>() : Tensor<float>()};
+    loss = loss + alpha * task_.distillation(student.logits, taught.logits, recipe_.kd_temperature);
     return projection_ ? loss + beta * l1_loss((*projection_)(student.features), taught.features) : loss;
   }
 
-  /// The student's output under sampled gates, and what those gates cost.
+  /// The student's output under sampled gates, and what the policy pays for them.
   std::pair<Output, Tensor<float>> gated(const Batch& batch, Index gate_epoch) {
+    const Policy& policy = *model.policy;
     const double temperature =
         std::max(recipe_.gumbel_start * std::pow(recipe_.gumbel_decay, static_cast<double>(gate_epoch)),
                  recipe_.gumbel_floor);
-    const Tensor<float> logits = model.policy.logits(batch), gates = sample(logits, temperature);
+    const Tensor<float> margins = policy.margins(batch), gates = policy.draw(margins, temperature);
     const Output output = model.student(batch, gates);
-    if (!recipe_.fixed_lambda) {  // dual ascent on the usage of the gates as they will be deployed
-      const double excess = usage(decide(margins_of(logits.detach())), model.budgeted()) - recipe_.budget;
-      assign(lambda_, relu(lambda_ + static_cast<float>(recipe_.lambda_step * excess) * model.budgeted()));
+    if (!recipe_.fixed_lambda && policy.budgeted().defined()) {
+      // Dual ascent, on the usage of the gates as they will be deployed.
+      const double excess = usage(policy.choose(margins.detach()), policy.budgeted()) - recipe_.budget;
+      assign(lambda_, relu(lambda_ + static_cast<float>(recipe_.lambda_step * excess) *
+                                         model.layout().by_sensor(policy.budgeted())));
     }
-    const Tensor<bool> correct = task_.correct(output.logits.detach(), batch);
-    const Tensor<float> chance =
-        recipe_.soft_gamma ? task_.chance_correct(output.logits, batch) : Tensor<float>();
-    if (!chance.defined()) return {output, efficiency_penalty(gates, correct, lambda_, recipe_.gamma)};
-    return {output, efficiency_penalty(gates, correct, lambda_, 0) +
-                        static_cast<float>(recipe_.gamma) * (1 - mean(chance))};
+    const Tensor<float> price = penalty(model.layout().by_sensor(gates), output.logits, batch),
+                        own = policy.own_loss(training_);
+    return {output, own.defined() ? price + own : price};
   }
 
-  /// Scores on a fixed sample of the validation split, after an epoch.
-  template <class Predictor>
+  /// `open`: [batch, segments, sensors].
+  Tensor<float> penalty(const Tensor<float>& open, const Tensor<float>& logits, const Batch& batch) const {
+    if (recipe_.linear_penalty) return sum(mean(open, {0, 1}) * clone(lambda_));
+    const Tensor<float> error = task_.error(logits, batch);
+    const Tensor<bool> correct = error.defined() ? error < median_ : task_.correct(logits.detach(), batch);
+    const Tensor<float> chance = !recipe_.soft_gamma ? Tensor<float>()
+                                 : error.defined()   ? median_ / (median_ + error + 1e-12F)
+                                                     : task_.chance_correct(logits, batch);
+    if (!chance.defined()) return efficiency_penalty(open, correct, lambda_, recipe_.gamma);
+    return efficiency_penalty(open, correct, lambda_, 0) +
+           static_cast<float>(recipe_.gamma) * (1 - mean(chance));
+  }
+
+  /// The single numbers among the scores on a fixed sample of the validation split.
   Json watch(const Predictor& predictor) {
     eval();
-    Json scores = Evaluation(task_, validation_, watched_, predictor).scores();
-    const Json used = scores["usage"];
-    scores.erase("usage");
-    if constexpr (std::is_same_v<Predictor, Model>) {
-      for (auto entry = used.begin(); entry != used.end(); ++entry) scores["usage." + entry.key()] = *entry;
-      scores["lambda"] = rounded(max(lambda_ * model.budgeted()).item(), 3);
+    const Evaluation evaluation(task_, validation_, watched_, predictor);
+    const Json scores = evaluation.scores();
+    Json shown{{scores.begin().key(), scores.front()}};
+    if (predictor.policy == nullptr) {
+      const Tensor<float> errors =
+          task_.error(evaluation.predictions().logits, validation_.targets(watched_));
+      if (errors.defined()) assign(median_, select(sort(errors).values, 0, errors.numel() / 2));
+      return shown;
     }
-    return scores;
+    for (const auto& entry : scores["usage"].items()) shown["usage." + entry.key()] = entry.value();
+    const Tensor<float>& budgeted = model.policy->budgeted();
+    if (budgeted.defined())
+      shown["lambda"] = rounded(max(model.layout().by_gate(lambda_) * budgeted).item(), 3);
+    return shown;
   }
 
   const Task& task_;
   const Recipe& recipe_;
-  const Loader& validation_;
+  const Loader &training_, &validation_;
   std::vector<Item> watched_;
   std::optional<nn::Linear> projection_;  // from the student's features to the teacher's; for training only
   Tensor<float> lambda_;                  // [sensors]
+  Tensor<float> median_ = ones({});       // of Task::error(), when it was last measured with every sensor on
 };
 
 }  // namespace ego::adapt

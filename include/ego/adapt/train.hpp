@@ -1,89 +1,176 @@
 #pragma once
 
 #include <string>
+#include <utility>
 
 #include "ego/adapt/report.hpp"
 #include "ego/adapt/stages.hpp"
 
 namespace ego::adapt {
-namespace detail {
 
-/// Scores the trained models and their baselines, and leaves the policy at the recipe's operating point.
-inline Json measure(const Task& task, const Recipe& recipe, Stages& trained, const Loader& loader) {
-  Model& model = trained.model;
-  trained.eval();
-  Json budgets = Json::array();
-  for (const double budget : {0.0, 0.2, 0.4, 0.6, 0.8, 1.0}) {
-    model.calibrate(loader, budget);
-    const Evaluation learned(task, loader, loader.all(), model);
-    budgets.push_back({{"budget", budget}});
-    budgets.back().update(learned.results());
-    budgets.back().erase("conditions");
-    budgets.back()["random_policy"] = learned.with_random_gates(model.student).scores();
+/// A name for a file that stands for this content.
+inline std::string fingerprint(const Json& json) {
+  Rng hash;
+  for (const char c : to_text(json)) hash = hash.fork(c);
+  return text(std::hex, std::setfill('0'), std::setw(12), hash.bits() >> 16);
+}
+
+/// One run: a teacher, then a student and its policy, on a set's "train" split.
+class Training {
+ public:
+  /// `shared`: a folder in which runs leave finished stages for each other.
+  Training(Task& task, Recipe recipe, const Set& set, const Path& shared = {})
+      : task_(task),
+        recipe_(std::move(recipe)),
+        set_(prepared(set)),
+        split_(tuning_split(set)),
+        training_(set_, "train"),
+        validation_(set_, split_),
+        config_(config_for(task, recipe_, set)),
+        stages_(task, recipe_, training_, validation_),
+        list_(stages_.list()),
+        loop_(stages_, training_, recipe_.loop, config_) {
+    for (std::size_t i = 0; i < 3 && !shared.empty(); ++i) {
+      Json key = config_;
+      key["settings"] = Recipe::up_to_stage(i, config_["settings"]);
+      list_[i].shared = shared / text(list_[i].name, '-', fingerprint(key), ".safetensors");
+    }
   }
-  recipe.fixed_lambda ? model.policy.set_shift(zeros({1})) : model.calibrate(loader, recipe.budget);
+  Training(const Training&) = delete;
+  Training& operator=(const Training&) = delete;
 
-  const auto results = [](const Evaluation& evaluation, const nn::Module& module) {
-    Json json = evaluation.results();
-    json["parameters"] = module.parameter_count();
+  /// What config.json will hold.
+  static Json config_for(Task& task, Recipe recipe, const Set& set) {
+    Json config{{"format", "ego-run"},
+                {"version", run_folder::kVersion},
+                {"task", task.name()},
+                {"settings", recipe.settings(task).to_json()},
+                {"training_examples", set.examples("train")},
+                {"data", set.schema().to_json()}};
+    if (set.teachers().contains(recipe.teacher)) config["teacher_file"] = set.teachers().at(recipe.teacher);
+    return config;
+  }
+
+  /// Takes up the folder's checkpoint, if it has one. That continues only the very run that wrote it.
+  void resume(const run_folder::Writer& folder) {
+    if (!folder.checkpoint()) return;
+    const Path path = folder.checkpoint_path();
+    const Json stored = Loop::config_in(*folder.checkpoint(), path);
+    check_format(path, stored, "ego-run", run_folder::kVersion);
+    const Json differences = Json::diff(stored, parse_json(to_text(config_), path));
+    if (!differences.empty()) {
+      fail_in(path, "was written for other settings or data (",
+              differences[0]["path"].get<std::string>().substr(1),
+              " differs); resume with the same ones, or pass --force to start again");
+    }
+    loop_.resume(*folder.checkpoint(), path);
+  }
+
+  /// The time and the tensors' memory that run() is expected to need, from a few steps of each stage.
+  Json forecast() {
+    const Loop::Forecast steps = loop_.forecast(list_);
+    // Scoring an item costs about a third of training on one. The end scores about as much as ten epochs do.
+    double epochs = 0;
+    for (const Stage& stage : list_) epochs += static_cast<double>(stage.epochs);
+    const auto items = static_cast<double>(validation_.all().size());
+    const double scored = (std::min<double>(items, Stages::kWatched) + 3 * items / epochs) / 3;
+    return {
+        {"seconds", std::llround(steps.seconds * (1 + scored / static_cast<double>(training_.examples())))},
+        {"memory_mib", steps.bytes >> 20},
+        {"parameters",
+         {{"teacher", stages_.teacher ? stages_.teacher->parameter_count() : 0},
+          {"student", stages_.model.student.parameter_count()},
+          {"policy", stages_.model.policy->parameter_count()}}}};
+  }
+
+  /// Trains, writes the run, and returns what metrics.json holds.
+  Json run(const run_folder::Writer& folder, Progress& progress) {
+    const Stopwatch clock;
+    if (split_ == "train")
+      progress.line("The set has no validation split, so scores and calibration use the training split.");
+    const Json history = loop_.run(list_, folder.checkpoint_path(), progress);
+    stages_.eval();
+    Model& model = stages_.model;
+    const Json budgets = at_other_budgets();
+    if (!recipe_.fixed_lambda) model.policy->calibrate(validation_, validation_.all(), recipe_.budget);
+    model.policy->tune(validation_);
+
+    const Evaluation learned(task_, validation_, validation_.all(), model);
+    Json metrics{
+        {"split", split_}, {"examples", validation_.examples()}, {"simulated", set_.schema().simulated()}};
+    metrics.update(comparisons(learned));
+    const auto [loading, features, stepping] = loop_.seconds();
+    metrics["seconds"] = {{"total", rounded(clock.seconds(), 1)},
+                          {"loading", rounded(loading, 1)},
+                          {"features", rounded(features, 1)},
+                          {"model", rounded(stepping, 1)}};
+    metrics.update({{"budgets", budgets}, {"history", history}});
+    folder.finish({config_, metrics, model.state_dict(),
+                   stages_.teacher ? stages_.teacher->state_dict() : TensorMap(),
+                   RunReport(task_, model, validation_, learned, metrics).html(config_)});
+    return metrics;
+  }
+
+ private:
+  Set prepared(const Set& set) const {
+    task_.check(set);
+    if (set.examples("train") == 1) fail_in(set.place(), "training needs at least two examples");
+    task_.bind(set.schema());
+    return recipe_.teacher.empty() ? set : set.taught_by(recipe_.teacher);
+  }
+
+  /// On a sample of the validation split. It leaves the operating point where it was.
+  Json at_other_budgets() {
+    const Model& model = stages_.model;
+    const std::vector<Item> items = validation_.sample(Stages::kWatched);
+    const Tensor<float> shift = model.policy->state_dict().at("shift").as<float>(), before = clone(shift);
+    Json points = Json::array();
+    for (const double budget : {0.0, 0.2, 0.4, 0.6, 0.8, 1.0}) {
+      if (!model.policy->budgeted().defined()) break;
+      model.policy->calibrate(validation_, items, budget);
+      const Evaluation learned(task_, validation_, items, model);
+      points.push_back({{"budget", budget}});
+      points.back().update(learned.summary(model.energy()));
+      points.back()["random_policy"] = learned.with_random_gates(model.student).scores();
+    }
+    assign(shift, before);
+    return points;
+  }
+
+  Json comparisons(const Evaluation& learned) const {
+    const Model& model = stages_.model;
+    const std::vector<Item> items = validation_.all();
+    Json json = Json::object();
+    if (stages_.teacher)
+      json["teacher"] = Evaluation(task_, validation_, items, *stages_.teacher).results(model.energy());
+    if (!recipe_.teacher.empty()) {
+      const Batch targets = validation_.targets(items);
+      json["teacher"] = task_.metrics(task_.taught(targets), targets, validation_.schema());
+    }
+    json["student"] = Evaluation(task_, validation_, items, model.student).results(model.energy());
+    json["random_policy"] = learned.with_random_gates(model.student).results(model.energy());
+    json["learned_policy"] = learned.results(model.energy());
+    json["learned_policy"].update(task_.more_results(model, validation_));
     return json;
-  };
-  const Evaluation learned(task, loader, loader.all(), model);
-  return {{"teacher", results({task, loader, loader.all(), trained.teacher}, trained.teacher)},
-          {"student", results({task, loader, loader.all(), model.student}, model.student)},
-          {"random_policy", results(learned.with_random_gates(model.student), model.student)},
-          {"learned_policy", results(learned, model)},
-          {"budgets", budgets}};
-}
-
-/// A checkpoint continues only the very run that wrote it.
-inline void check_same_run(const Json& stored, const Json& wanted, const Path& path) {
-  check_format(path, stored, "ego-run", run_folder::kVersion);
-  const Json differences = Json::diff(stored, parse_json(to_text(wanted), path));
-  if (differences.empty()) return;
-  fail_in(path, "was written for other settings or data (",
-          differences[0]["path"].get<std::string>().substr(1),
-          " differs); resume with the same ones, or pass --force to start again");
-}
-
-}  // namespace detail
-
-/// Trains a teacher, then a student and its policy, on the set's "train" split, and writes the run.
-/// Returns what metrics.json holds.
-inline Json train(Task& task, Recipe recipe, const Set& set, const run_folder::Writer& run,
-                  Progress& progress) {
-  const Stopwatch clock;
-  task.check(set);
-  const std::string split = tuning_split(set);
-  const Loader training(set, "train"), validation(set, split);
-  if (training.examples() < 2) fail_in(set.place(), "training needs at least two examples");
-  if (split == "train")
-    progress.line("The set has no validation split, so scores and calibration use the training split.");
-  const Json config{{"format", "ego-run"},
-                    {"version", run_folder::kVersion},
-                    {"task", task.name()},
-                    {"settings", recipe.settings(task).to_json()},
-                    {"training_examples", training.examples()},
-                    {"data", set.schema().to_json()}};
-
-  seed(recipe.loop.seed);
-  Stages stages(task, recipe, validation);
-  Loop loop(stages, training, recipe.loop, run.checkpoint_path(), config);
-  if (run.checkpoint()) {
-    detail::check_same_run(Loop::config_in(*run.checkpoint(), run.checkpoint_path()), config,
-                           run.checkpoint_path());
-    loop.resume(*run.checkpoint());
   }
-  const Json history = loop.run(stages.list(), progress);
 
-  Json metrics{
-      {"split", split}, {"examples", validation.examples()}, {"simulated", set.schema().simulated()}};
-  metrics.update(detail::measure(task, recipe, stages, validation));
-  metrics["seconds"] = rounded(clock.seconds(), 1);
-  metrics["history"] = history;
-  run.finish({config, metrics, stages.model.state_dict(), stages.teacher.state_dict(),
-              report_html(config, metrics, set.schema())});
-  return metrics;
+  Task& task_;
+  Recipe recipe_;
+  Set set_;
+  std::string split_;
+  Loader training_, validation_;
+  Json config_;
+  Stages stages_;
+  std::vector<Stage> list_;
+  Loop loop_;
+};
+
+/// Trains or resumes a run, and returns what metrics.json holds.
+inline Json train(Task& task, const Recipe& recipe, const Set& set, const run_folder::Writer& folder,
+                  Progress& progress, const Path& shared = {}) {
+  Training training(task, recipe, set, shared);
+  training.resume(folder);
+  return training.run(folder, progress);
 }
 
 }  // namespace ego::adapt

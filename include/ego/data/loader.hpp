@@ -32,7 +32,7 @@ inline AnyTensor blank(const Sensor& sensor) {
 struct Item {
   Index recording = 0, example = 0, condition = 0;
   std::uint64_t seed = 0;  // picks the babble
-  double shift = 0;        // of the window, in seconds
+  double time = 0;         // the window's centre, in seconds
 };
 
 /// Cuts batches from one split of a set. A list of items decides all that is random.
@@ -50,42 +50,56 @@ class Loader {
       sounds_.try_emplace(sensor.name, recordings_, sensor, noisy);
     }
     for (Index r = 0; r < std::ssize(recordings_); ++r) {
-      for (Index e = 0; e < recordings_[r].examples(); ++e) examples_.push_back({r, e});
+      const Tensor<double> times = recordings_[r].tensors.at("time").as<double>();
+      for (Index e = 0; e < times.numel(); ++e) examples_.push_back({r, e, 0, 0, times.data()[e]});
     }
   }
 
   const Schema& schema() const { return schema_; }
+  const std::vector<Recording>& recordings() const { return recordings_; }
   Index examples() const { return std::ssize(examples_); }
 
   /// For scoring: every example under every condition, with babble that is the same in every run.
   std::vector<Item> all() const {
     std::vector<Item> items;
     for (Index condition = 0; condition < std::ssize(schema_.conditions); ++condition) {
-      for (const Item& item : examples_)
-        items.push_back(
-            {item.recording, item.example, condition, Rng().fork(item.recording, condition).bits()});
+      for (const Item& item : examples_) {
+        items.push_back(moment(item.recording, item.time, condition));
+        items.back().example = item.example;
+      }
     }
     return items;
+  }
+
+  /// At most `count` of all(), picked at random but the same in every run.
+  std::vector<Item> sample(Index count) const {
+    std::vector<Item> items = all();
+    if (std::ssize(items) <= count) return items;
+    Rng().shuffle(items);
+    items.resize(count);
+    return items;
+  }
+
+  /// Any moment of a recording, with the babble that all() gives it. It has no targets.
+  static Item moment(Index recording, double time, Index condition = 0) {
+    return {recording, -1, condition, Rng().fork(recording, condition).bits(), time};
   }
 
   /// For an epoch: every example once, in random order, under a random condition, and moved by up to
   /// `jitter` of the first sensor's window.
   std::vector<Item> shuffled(Rng rng, double jitter = 0) const {
-    const double reach = jitter * static_cast<double>(schema_.sensors[0].window) / schema_.sensors[0].rate;
+    const double reach = jitter * schema_.sensors[0].seconds();
     std::vector<Item> items = examples_;
     rng.shuffle(items);
     for (Item& item : items) {
       item.condition = rng.below(std::ssize(schema_.conditions));
       item.seed = rng.bits();
-      item.shift = rng.uniform(-reach, reach);
+      item.time += rng.uniform(-reach, reach);
     }
     return items;
   }
 
   std::string id(const Item& item) const { return text(recordings_[item.recording].name, ':', item.example); }
-  double time(const Item& item) const {
-    return recordings_[item.recording].tensors.at("time").as<double>().at({item.example});
-  }
 
   Batch targets(std::span<const Item> items) const {
     Batch batch;
@@ -101,37 +115,43 @@ class Loader {
     return batch;
   }
 
+  /// One of the set's sensors, with a window of any length.
+  AnyTensor windows(const Sensor& sensor, std::span<const Item> items) const {
+    AnyTensor all =
+        AnyTensor::allocate(batch_type(sensor), Dims{std::ssize(items), sensor.window} + sensor.shape);
+    const Index size = sensor.window * sensor.shape.numel() * element_size(all.dtype());
+    parallel_for(std::ssize(items), size / 4, [&, out = all.mutable_raw()](Range some) {
+      for (Index i = some.begin; i < some.end; ++i) cut(out + i * size, sensor, items[i]);
+    });
+    return all;
+  }
+
+  Batch inputs(std::span<const Item> items) const {
+    Batch batch;
+    for (const Sensor& sensor : schema_.sensors) batch.emplace(sensor.name, windows(sensor, items));
+    return batch;
+  }
+
   Batch operator()(std::span<const Item> items) const {
-    Batch batch = targets(items);
-    for (const Sensor& sensor : schema_.sensors) {
-      const AnyTensor windows =
-          AnyTensor::allocate(batch_type(sensor), Dims{std::ssize(items), sensor.window} + sensor.shape);
-      const Index size = sensor.window * sensor.shape.numel() * element_size(windows.dtype());
-      parallel_for(std::ssize(items), size / 4, [&, out = windows.mutable_raw()](Range some) {
-        for (Index i = some.begin; i < some.end; ++i) cut(out + i * size, sensor, items[i]);
-      });
-      batch.emplace(sensor.name, windows);
-    }
+    Batch batch = inputs(items);
+    batch.merge(targets(items));
     return batch;
   }
 
  private:
   /// Past the ends of a recording, sound is silent and other sensors hold their nearest sample.
   void cut(std::byte* out, const Sensor& sensor, const Item& item) const {
-    const Index first =
-        std::llround((time(item) + item.shift) * sensor.rate - static_cast<double>(sensor.window) / 2);
+    const Index first = sensor.first_sample(item.time);
+    const std::span values(reinterpret_cast<float*>(out), sensor.window * sensor.shape.numel());
     if (sensor.kind == SensorKind::audio) {
       return sounds_.at(sensor.name)
-          .mix(reinterpret_cast<float*>(out), item.recording, first, schema_.conditions[item.condition],
-               Rng(item.seed));
+          .mix(values, item.recording, first, schema_.conditions[item.condition], Rng(item.seed));
     }
     const AnyTensor& samples = recordings_[item.recording].tensors.at(sensor.name);
     const Index size = sensor.shape.numel() * element_size(samples.dtype()), last = samples.dim(0) - 1;
     for (Index i = 0; i < sensor.window; ++i)
       std::memcpy(out + i * size, samples.raw() + std::clamp<Index>(first + i, 0, last) * size, size);
-    if (sensor.kind != SensorKind::series) return;
-    const std::span values(reinterpret_cast<const float*>(out), sensor.window * sensor.shape.numel());
-    if (!std::all_of(values.begin(), values.end(), is_finite))
+    if (sensor.kind == SensorKind::series && !std::all_of(values.begin(), values.end(), is_finite))
       fail_in(place_, "example '", id(item), "': sensor '", sensor.name, "' holds NaN or infinity");
   }
 
@@ -143,7 +163,7 @@ class Loader {
 };
 
 /// `items` in batches of at most `size`, as even as can be, so that none is a remnant of one.
-inline std::vector<std::span<const Item>> batches_of(const std::vector<Item>& items, Index size) {
+inline std::vector<std::span<const Item>> batches_of(std::span<const Item> items, Index size) {
   std::vector<std::span<const Item>> batches;
   for (Index i = 0, count = ceil_div(std::ssize(items), size); i < count; ++i) {
     const Range own = share_of(std::ssize(items), i, count);

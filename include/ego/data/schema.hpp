@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <optional>
 #include <set>
 #include <string>
@@ -24,6 +25,12 @@ struct Sensor {
   Shape shape{};     // of one sample: [channels, height, width] for video, else [channels]
   Index window = 0;  // samples in an example
 
+  double seconds() const { return static_cast<double>(window) / rate; }
+  /// Where the window that is centred on `time` starts.
+  Index first_sample(double time) const {
+    return std::llround(time * rate - static_cast<double>(window) / 2);
+  }
+
   /// On disk. In a batch, sound is float too.
   DType stored_type() const {
     return kind == SensorKind::video ? DType::u8 : kind == SensorKind::audio ? DType::i16 : DType::f32;
@@ -37,6 +44,8 @@ struct Sensor {
 struct Condition {
   std::string name;
   std::optional<double> snr_db{};
+
+  std::string title() const { return snr_db ? text(*snr_db, " dB") : name; }
 };
 
 /// What a set holds, and so what a model trained on it expects.
@@ -47,7 +56,16 @@ struct Schema {
   std::vector<Condition> conditions{{"clean"}};
   Json source = Json::object();  // "kind" names the importer or simulator; the rest is its own
 
-  bool labelled() const { return std::find(targets.begin(), targets.end(), "label") != targets.end(); }
+  bool has_target(const std::string& name) const {
+    return std::find(targets.begin(), targets.end(), name) != targets.end();
+  }
+  bool labelled() const { return has_target("label"); }
+  /// The position of the first sensor of a kind, or -1.
+  Index first(SensorKind kind) const {
+    const auto found =
+        std::find_if(sensors.begin(), sensors.end(), [&](const Sensor& s) { return s.kind == kind; });
+    return found == sensors.end() ? -1 : found - sensors.begin();
+  }
   bool simulated() const { return source.contains("simulated") && source["simulated"] == true; }
   bool from(const std::string& kind) const { return source.contains("kind") && source["kind"] == kind; }
 

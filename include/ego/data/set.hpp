@@ -9,6 +9,7 @@
 #include "ego/data/schema.hpp"
 #include "ego/io/safetensors.hpp"
 #include "ego/tensor/create.hpp"
+#include "ego/tensor/views.hpp"
 
 // A set is a folder with set.json and safetensors shards. docs/formats.md describes both.
 namespace ego {
@@ -21,6 +22,7 @@ struct Recording {
   /// Each sensor's samples [count, ...]; "time", F64 [examples], the centre of each example's window in
   /// seconds; and each target [examples, ...].
   TensorMap tensors;
+  std::string file{};  // that it was imported from, if any
 
   Index examples() const { return tensors.at("time").dim(0); }
 
@@ -93,11 +95,14 @@ class Set {
     fields.emplace_back("time");
     for (const Sensor& sensor : schema_.sensors) fields.push_back(sensor.name);
     using Names = std::map<std::string, std::vector<std::string>>;
+    Names files = reading_json(index.string() + ": files", [&] { return json.value("files", Names()); });
+    teachers_ = teachers_in(json, index);
     for (const auto& [split, names] :
          reading_json(index.string() + ": splits", [&] { return json.at("splits").get<Names>(); })) {
       std::vector<Recording>& recordings = splits_[split];
       for (const std::string& name : names) {
-        recordings.push_back({name, {}});
+        recordings.push_back(
+            {name, {}, recordings.size() < files[split].size() ? files[split][recordings.size()] : ""});
         for (const std::string& field : fields) {
           const auto entry = stored.find(text(name, '/', field));
           if (entry != stored.end()) recordings.back().tensors.emplace(field, entry->second);
@@ -110,6 +115,8 @@ class Set {
   const std::string& place() const { return place_; }
   const Schema& schema() const { return schema_; }
   const Splits& splits() const { return splits_; }
+  /// The outside teachers' files, by their names.
+  const std::map<std::string, std::string>& teachers() const { return teachers_; }
 
   Index examples(const std::string& split) const {
     Index count = 0;
@@ -161,18 +168,63 @@ class Set {
     return seen;
   }
 
-  /// The shards that a set.json lists. They lie beside it.
+  /// The same recordings, heard under other conditions.
+  Set heard_under(std::vector<Condition> conditions) const {
+    Set heard = *this;
+    heard.schema_.conditions = std::move(conditions);
+    return heard;
+  }
+
+  /// The splits that an outside teacher covers, with its outputs as the targets "teacher.logits" and so on.
+  Set taught_by(const std::string& teacher) const {
+    if (!teachers_.contains(teacher)) {
+      std::vector<std::string> others;
+      for (const auto& entry : teachers_) others.push_back(entry.first);
+      fail_in(place_, "has no teacher '", teacher, "'; it has ", others.empty() ? "none" : join(others),
+              ". Add one with ego-data import teacher");
+    }
+    const Path file = Path(place_) / teachers_.at(teacher);
+    const TensorMap stored = load_safetensors(file).tensors;
+    Schema schema = schema_;
+    Splits covered;
+    for (const auto& [split, recordings] : splits_) {
+      for (const auto& [field, rows] : under(split + '/', stored)) {
+        if (rows.rank() < 2 || rows.dtype() != DType::f32 || rows.dim(0) != examples(split))
+          fail_in(file, "'", split, '/', field, "' is not F32 with a row for each of the split's ",
+                  examples(split), " examples");
+        if (!schema.has_target("teacher." + field)) schema.targets.push_back("teacher." + field);
+        Index first = 0;
+        for (Recording& recording : covered.try_emplace(split, recordings).first->second) {
+          recording.tensors["teacher." + field] = narrow(rows.as<float>(), 0, first, recording.examples());
+          first += recording.examples();
+        }
+      }
+    }
+    return {schema, covered, place_};
+  }
+
+  /// The shards that a set.json lists.
   static std::vector<std::string> shards_in(const Json& json, const Path& index) {
     auto shards = reading_json(index.string() + ": shards",
                                [&] { return json.at("shards").get<std::vector<std::string>>(); });
-    for (const Path shard : shards) {
-      if (shard != shard.filename() || shard.extension() != ".safetensors")
-        fail_in(index, "the shard '", shard.string(), "' must be a .safetensors file beside it");
-    }
+    for (const std::string& shard : shards) check_beside(index, shard);
     return shards;
   }
 
+  static std::map<std::string, std::string> teachers_in(const Json& json, const Path& index) {
+    auto teachers = reading_json(index.string() + ": teachers", [&] {
+      return json.value("teachers", std::map<std::string, std::string>());
+    });
+    for (const auto& entry : teachers) check_beside(index, entry.second);
+    return teachers;
+  }
+
  private:
+  static void check_beside(const Path& index, const Path& file) {
+    if (file != file.filename() || file.extension() != ".safetensors")
+      fail_in(index, "'", file.string(), "' must be a .safetensors file beside it");
+  }
+
   void check() const {
     schema_.check(place_);
     std::set<std::string_view> names;
@@ -190,6 +242,7 @@ class Set {
   std::string place_;
   Schema schema_;
   Splits splits_;
+  std::map<std::string, std::string> teachers_;
 };
 
 }  // namespace ego

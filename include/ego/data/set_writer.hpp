@@ -26,7 +26,9 @@ class SetWriter {
     if (!replace)
       fail_in(folder, "already holds a set; choose another folder, or pass --force to replace it");
     try {
-      obsolete_ = Set::shards_in(read_json(index()), index());
+      const Json old = read_json(index());
+      obsolete_ = Set::shards_in(old, index());
+      for (const auto& entry : Set::teachers_in(old, index())) obsolete_.push_back(entry.second);
     } catch (const Error&) {  // a damaged set.json names no shard that is safe to delete
     }
   }
@@ -45,6 +47,8 @@ class SetWriter {
       fail_in(folder_, "two recordings have the name '", recording.name, "'");
     if (!first_) first_ = recording;
     splits_[split].push_back(recording.name);
+    files_[split].push_back(recording.file);
+    has_files_ = has_files_ || !recording.file.empty();
     for (const auto& [field, values] : recording.tensors) {
       pending_.emplace(text(recording.name, '/', field), values);
       pending_bytes_ += values.bytes();
@@ -58,6 +62,7 @@ class SetWriter {
     json.update(schema_.to_json());
     json["shards"] = shards_;
     json["splits"] = splits_;
+    if (has_files_) json["files"] = files_;
     write_file(index(), [&](std::ostream& out) { out << to_text(json); });
     finished_ = true;
   }
@@ -78,14 +83,14 @@ class SetWriter {
   }
 
   Path folder_;
-  bool made_folder_, finished_ = false;
+  bool made_folder_, finished_ = false, has_files_ = false;
   FolderLock lock_;
   Schema schema_;
   Index shard_bytes_, pending_bytes_ = 0, next_number_ = 0;
   std::vector<std::string> shards_, obsolete_;
   std::set<std::string> names_;
   std::optional<Recording> first_;
-  Json splits_ = Json::object();
+  Json splits_ = Json::object(), files_ = Json::object();
   TensorMap pending_;
 };
 

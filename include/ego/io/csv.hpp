@@ -21,4 +21,8 @@ inline void write_csv_row(std::ostream& out, const std::vector<std::string>& cel
   out << '\n';
 }
 
+inline void write_csv(std::ostream& out, const std::vector<std::vector<std::string>>& rows) {
+  for (const auto& row : rows) write_csv_row(out, row);
+}
+
 }  // namespace ego

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <utility>
@@ -7,7 +8,7 @@
 #include "ego/base/pool.hpp"
 #include "ego/kernels/elementwise.hpp"
 
-// Power spectra of a signal's frames, on the calling thread.
+// Spectra of a signal's frames, on the calling thread.
 namespace ego::kernels {
 
 template <class T>
@@ -16,14 +17,17 @@ struct Spectrum {
   const T* window;  // [size]
   const T* roots;   // [size, 2]: the real and imaginary parts of e^(-2 pi i k / size)
 
+  bool complex = false;  // a frame gives its real parts and then its imaginary parts, instead of its powers
+
   Index bins() const { return size / 2 + 1; }
+  Index outputs() const { return complex ? 2 * bins() : bins(); }
 };
 
 namespace reference {
 
-/// frames: [count, size], which may overlap -> power: [count, bins], dense.
+/// frames: [count, size], which may overlap -> y: [count, outputs], dense.
 template <class T>
-void power_spectrum(const Spectrum<T>& s, Index count, T* power, In<T> frames) {
+void spectrum(const Spectrum<T>& s, Index count, T* y, In<T> frames) {
   for (Index out = 0; out < count * s.bins(); ++out) {
     double real = 0, imaginary = 0;
     for (Index i = 0; i < s.size; ++i) {
@@ -32,7 +36,21 @@ void power_spectrum(const Spectrum<T>& s, Index count, T* power, In<T> frames) {
       real += frames(out / s.bins(), i) * s.window[i] * std::cos(angle);
       imaginary += frames(out / s.bins(), i) * s.window[i] * std::sin(angle);
     }
-    power[out] = static_cast<T>(real * real + imaginary * imaginary);
+    T* to = y + out / s.bins() * s.outputs() + out % s.bins();
+    to[0] = static_cast<T>(s.complex ? real : real * real + imaginary * imaginary);
+    if (s.complex) to[s.bins()] = static_cast<T>(imaginary);
+  }
+}
+
+/// y [2, bins] = the sum over frames of a times the conjugate of b, which are dense [frames, 2, bins].
+template <class T>
+void cross_spectrum(Index frames, Index bins, T* y, const T* a, const T* b) {
+  std::fill_n(y, 2 * bins, T{0});
+  for (Index frame = 0; frame < frames; ++frame, a += 2 * bins, b += 2 * bins) {
+    for (Index k = 0; k < bins; ++k) {
+      y[k] += a[k] * b[k] + a[bins + k] * b[bins + k];
+      y[bins + k] += a[bins + k] * b[k] - a[k] * b[bins + k];
+    }
   }
 }
 
@@ -40,7 +58,8 @@ void power_spectrum(const Spectrum<T>& s, Index count, T* power, In<T> frames) {
 
 template <class T>
 struct SpectrumKernels {
-  decltype(&reference::power_spectrum<T>) power = reference::power_spectrum<T>;
+  decltype(&reference::spectrum<T>) transform = reference::spectrum<T>;
+  decltype(&reference::cross_spectrum<T>) cross = reference::cross_spectrum<T>;
 };
 
 }  // namespace ego::kernels

@@ -46,9 +46,9 @@ inline float* half_size_fft(const Spectrum<float> s, float* x, float* y) {
   return x;
 }
 
-inline void power_spectrum(const Spectrum<float>& s, Index count, float* power, In<float> frames) {
+inline void spectrum(const Spectrum<float>& s, Index count, float* y, In<float> frames) {
   const Index half = s.size / 2;
-  const pool::Scratch<float> one(s.size * kLanes), other(s.size * kLanes);
+  const pool::Scratch<float> one(2 * s.bins() * kLanes), other(2 * s.bins() * kLanes);
   for (Index first = 0; first < count; first += kLanes) {
     const Index lanes = std::min(kLanes, count - first);
     copy({s.size, lanes}, {one.data(), kLanes}, frames.from(first).transposed());
@@ -62,10 +62,26 @@ inline void power_spectrum(const Spectrum<float>& s, Index count, float* power, 
       const Complex even{a.real + b.real, a.imaginary - b.imaginary},
           odd{a.imaginary + b.imaginary, b.real - a.real};
       const Complex twice = plus(even, turned(odd, s.roots, k));
-      store(bins + k * kLanes, 0.25F * fma(twice.real, twice.real, twice.imaginary * twice.imaginary));
+      const Vec real = 0.5F * twice.real, imaginary = 0.5F * twice.imaginary;
+      store(bins + k * kLanes, s.complex ? real : fma(real, real, imaginary * imaginary));
+      if (s.complex) store(bins + (s.bins() + k) * kLanes, imaginary);
     }
-    copy({lanes, s.bins()}, {power + first * s.bins(), s.bins()}, {bins, 1, kLanes});
+    copy({lanes, s.outputs()}, {y + first * s.outputs(), s.outputs()}, {bins, 1, kLanes});
   }
 }
 
-inline constexpr SpectrumKernels<float> kSpectrumKernels{power_spectrum};
+inline void cross_spectrum(Index frames, Index bins, float* y, const float* a, const float* b) {
+  each_vector(bins, [&](Index k, Index left) {
+    Complex sum{};
+    for (Index at = k; at < 2 * frames * bins; at += 2 * bins) {
+      const Complex p{load(a + at, left), load(a + at + bins, left)},
+          q{load(b + at, left), load(b + at + bins, left)};
+      sum = plus(
+          sum, {fma(p.real, q.real, p.imaginary * q.imaginary), p.imaginary * q.real - p.real * q.imaginary});
+    }
+    store(y + k, sum.real, left);
+    store(y + bins + k, sum.imaginary, left);
+  });
+}
+
+inline constexpr SpectrumKernels<float> kSpectrumKernels{spectrum, cross_spectrum};

@@ -33,6 +33,36 @@ bool ranks_below(T a, T b) {
   return a < b || (std::isnan(b) && !std::isnan(a));
 }
 
+/// The positions of the best values, best first.
+template <bool Largest, class T>
+void rank_run(std::span<Index> best, std::span<const T> in) {
+  const auto beats = [](T a, T b) { return Largest ? ranks_below(b, a) : ranks_below(a, b); };
+  constexpr Index kFew = 32;
+  const Index k = std::ssize(best), size = std::ssize(in);
+  if (k > kFew) {
+    pool::Vector<Index> order(size);
+    std::iota(order.begin(), order.end(), 0);
+    const auto better = [&](Index a, Index b) {
+      return beats(in[a], in[b]) || (a < b && !beats(in[b], in[a]));
+    };
+    std::nth_element(order.begin(), order.begin() + k, order.end(), better);
+    std::sort(order.begin(), order.begin() + k, better);
+    std::copy_n(order.begin(), k, best.begin());
+    return;
+  }
+  std::array<T, kFew> kept;  // in order, as `best` is
+  for (Index i = 0; i < size; ++i) {
+    if (i >= k) {
+      const T worst = kept[k - 1];
+      while (i < size && (Largest ? in[i] <= worst : in[i] >= worst)) ++i;  // most are no better
+      if (i == size || !beats(in[i], worst)) continue;
+    }
+    Index at = std::min(i, k - 1);
+    for (; at > 0 && beats(in[i], kept[at - 1]); --at) kept[at] = kept[at - 1], best[at] = best[at - 1];
+    kept[at] = in[i], best[at] = i;
+  }
+}
+
 template <class T>
 Tensor<Index> arg_extreme(const char* op, const Tensor<T>& x, Index axis, bool largest) {
   if (x.shape()[checked_axis(op, axis, x.shape())] == 0) {
@@ -73,24 +103,7 @@ Ranked<T> topk(const Tensor<T>& x, Index k, Index axis = -1, bool largest = true
   if (k < 0 || k > x.shape()[checked_axis("topk", axis, x.shape())]) {
     fail<ShapeError>("topk", "axis ", axis, " of x ", x.shape(), " does not have ", k, " entries");
   }
-  const auto rank = [largest](std::span<Index> best, std::span<const T> in) {
-    const auto better = [&](Index a, Index b) {
-      const T p = in[largest ? b : a], q = in[largest ? a : b];
-      return detail::ranks_below(p, q) || (a < b && !detail::ranks_below(q, p));
-    };
-    // A heap of the best so far, with the worst of them on top.
-    std::iota(best.begin(), best.end(), 0);
-    if (best.size() < in.size()) std::make_heap(best.begin(), best.end(), better);
-    for (Index i = std::ssize(best); i < std::ssize(in); ++i) {
-      const T worst = in[best[0]];
-      while (i < std::ssize(in) && (largest ? in[i] <= worst : in[i] >= worst)) ++i;  // most are no better
-      if (i == std::ssize(in) || !better(i, best[0])) continue;
-      std::pop_heap(best.begin(), best.end(), better);
-      best.back() = i;
-      std::push_heap(best.begin(), best.end(), better);
-    }
-    std::sort(best.begin(), best.end(), better);
-  };
+  const auto rank = largest ? detail::rank_run<true, T> : detail::rank_run<false, T>;
   const Tensor<Index> indices = detail::map_runs<Index>("topk", x, axis, k, rank);
   return {gather(x, axis, indices), indices};
 }

@@ -63,7 +63,7 @@ class Blend {
   Tensor<T> forward(const Tensor<T>& x, Index axis) const {
     const Tensor<T> in = raw::dense(x, x.order()),
                     y = empty<T>(x.shape().with(axis, std::ssize(taps_)), x.order());
-    each(y.shape(), x.order(), axis,
+    each(y.shape(), x.order(), axis, nullptr,
          [from = in.data(), to = y.mutable_data()](Index out, Index a, Index b, T share, Index n) {
            in_lanes(n, to + out, [&](Index j, T) { return (1 - share) * from[a + j] + share * from[b + j]; });
          });
@@ -72,8 +72,7 @@ class Blend {
 
   Tensor<T> backward(const Tensor<T>& dy, Index axis) const {
     const Tensor<T> g = raw::dense(dy, dy.order()), dx = empty<T>(dy.shape().with(axis, from_), dy.order());
-    raw::fill(dx, 0);
-    each(dy.shape(), dy.order(), axis,
+    each(dy.shape(), dy.order(), axis, dx.mutable_data(),
          [from = g.data(), to = dx.mutable_data()](Index out, Index a, Index b, T share, Index n) {
            in_lanes(n, to + a, [&](Index j, T sum) { return sum + (1 - share) * from[out + j]; });
            in_lanes(n, to + b, [&](Index j, T sum) { return sum + share * from[out + j]; });
@@ -97,14 +96,16 @@ class Blend {
     for (; j < n; ++j) to[j] = f(j, to[j]);
   }
 
-  /// Calls visit(offset in the dense result, those of its two sources, share, length) for each run.
+  /// Calls visit(offset in the dense result, those of its two sources, share, length) for each run. Each
+  /// block of the sources in `cleared` is first set to zero, which leaves it in the cache.
   template <class Visit>
-  void each(const Shape& result, const Dims& order, Index axis, const Visit& visit) const {
+  void each(const Shape& result, const Dims& order, Index axis, T* cleared, const Visit& visit) const {
     if (result.numel() == 0) return;
     const Index inner = dense_strides(result, order)[axis], count = std::ssize(taps_);
     parallel_for(result.numel() / (count * inner), 2 * count * (inner + 2), [&](Range blocks) {
       for (Index block = blocks.begin, out = block * count * inner; block < blocks.end; ++block) {
         const Index base = block * from_ * inner;
+        if (cleared != nullptr) std::fill_n(cleared + base, from_ * inner, T{0});
         for (const Tap& tap : taps_) {
           inner == 1 ? visit(out, base + tap.first, base + tap.second, tap.share, 1)
                      : visit(out, base + tap.first * inner, base + tap.second * inner, tap.share, inner);

@@ -15,12 +15,13 @@
 namespace ego {
 
 struct LoopOptions {
-  Index seed = 0, batch = 32;
+  Index seed = 0, batch = 32, micro_batch = 256;
   double weight_decay = 0.05, clip = 5, jitter = 0.08;
 
   void declare(Settings& s) {
     s.add("seed", seed, 0, 4294967295, "of weights, order, noise and gates");
     s.add("batch", batch, 2, 65536, "examples in a step");
+    s.add("micro_batch", micro_batch, 3, 65536, "most examples in memory at once; their gradients add up");
     s.add("weight_decay", weight_decay, 0, 10, "AdamW's, on all but biases and norms");
     s.add("clip", clip, 1e-6, 1e9, "largest norm of the gradient");
     s.add("jitter", jitter, 0, 0.5, "training windows move by up to this share of their length");
@@ -35,49 +36,127 @@ struct Stage {
   Parameters parameters;
   /// Sets the modules' modes, before each epoch.
   std::function<void()> prepare;
-  /// Random choices come from default_rng(), which the loop seeds for each step.
+  /// A mean over the batch. Random choices come from default_rng(), which the loop seeds for each step.
   std::function<Tensor<float>(Batch& batch, Index epoch)> loss;
   /// Numbers by name, after each epoch.
   std::function<Json()> validate;
+  /// Runs that would train this stage alike may name one file. The first leaves its result there, which is
+  /// the state's tensors that start with one of `changes`, and the others load it.
+  Path shared{};
+  std::vector<std::string> changes{};
 };
+
+inline double& feature_seconds() {
+  thread_local double seconds = 0;
+  return seconds;
+}
+
+/// Runs `extract` and books its time to this thread's feature_seconds(), so that a run can say where its time
+/// went.
+template <class Extract>
+auto as_features(const Extract& extract) {
+  const Stopwatch clock;
+  auto features = extract();
+  feature_seconds() += clock.seconds();
+  return features;
+}
 
 /// The one training loop. After each epoch it writes a checkpoint, from which a run continues bit for bit.
 class Loop {
  public:
+  /// Of the steps that this Loop has run. The model's share is forward, backward and the update.
+  struct Seconds {
+    double loading = 0, features = 0, model = 0;
+  };
+  struct Forecast {
+    double seconds = 0;
+    std::size_t bytes = 0;
+  };
+
   /// `state` holds all that training changes. `config` is kept in the checkpoint, for the caller to compare.
-  Loop(const nn::Module& state, const Loader& loader, const LoopOptions& options, Path checkpoint,
-       Json config)
-      : state_(state),
-        loader_(loader),
-        options_(options),
-        checkpoint_(std::move(checkpoint)),
-        config_(std::move(config)) {}
+  Loop(const nn::Module& state, const Loader& loader, const LoopOptions& options, Json config)
+      : state_(state), loader_(loader), options_(options), config_(std::move(config)) {}
 
   static Json config_in(const TensorFile& checkpoint, const Path& path) {
     return metadata(checkpoint, "config", path);
   }
 
-  void resume(const TensorFile& checkpoint) {
-    state_.load_state_dict(under("state.", checkpoint.tensors), checkpoint_);
-    history_ = metadata(checkpoint, "history", checkpoint_);
+  void resume(const TensorFile& checkpoint, const Path& path) {
+    state_.load_state_dict(under("state.", checkpoint.tensors), path);
+    history_ = metadata(checkpoint, "history", path);
     optimizer_state_ = under("optimizer.", checkpoint.tensors);
   }
 
+  /// What the steps that are left will take, from a few of each stage. The state ends as it was.
+  Forecast forecast(const std::vector<Stage>& stages) {
+    TensorMap saved = state_.state_dict();
+    std::size_t saved_bytes = 0;
+    for (auto& entry : saved) {
+      const AnyTensor own =
+          std::exchange(entry.second, AnyTensor::allocate(entry.second.dtype(), entry.second.shape()));
+      raw::copy(entry.second, own);
+      saved_bytes += own.bytes();
+    }
+    const std::vector<Item> items = loader_.shuffled(Rng());
+    const auto micro_batches = batches_of(items, std::min(options_.batch, options_.micro_batch));
+    Forecast all;
+    Index before = 0;
+    for (const Stage& stage : stages) {
+      const Index left = std::min((before += stage.epochs) - std::ssize(history_), stage.epochs);
+      if (left <= 0) continue;
+      AdamW optimizer = optimizer_for(stage);
+      stage.prepare();
+      std::vector<double> times;
+      for (const Stopwatch total; times.size() < 2 || (times.size() < 9 && total.seconds() < 0.5);) {
+        const Stopwatch one;
+        step(stage, 0, micro_batches[times.size() % micro_batches.size()], optimizer, 0);
+        times.push_back(one.seconds());
+      }
+      std::sort(times.begin(), times.end());
+      all.seconds += times[(times.size() - 1) / 2] * static_cast<double>(left * std::ssize(micro_batches));
+    }
+    all.bytes = pool::held_bytes() - std::min(saved_bytes, pool::held_bytes());
+    state_.load_state_dict(saved);
+    seconds_ = {};
+    return all;
+  }
+
   /// Returns a record for each epoch: its stage, number, mean loss and what validate() gave.
-  Json run(const std::vector<Stage>& stages, Progress& progress) {
+  Json run(const std::vector<Stage>& stages, const Path& checkpoint, Progress& progress) {
     Index before = 0;  // epochs of earlier stages
     for (const Stage& stage : stages) {
       const Index done = std::ssize(history_) - before;
-      if (done < stage.epochs) run_stage(stage, before, done, progress);
+      if (done == 0 && stage.epochs > 0 && !stage.shared.empty() && exists(stage.shared)) {
+        load_shared(stage);
+      } else if (done < stage.epochs) {
+        run_stage(stage, before, done, checkpoint, progress);
+        if (!stage.shared.empty()) save_shared(stage);
+      }
       before += stage.epochs;
     }
     return history_;
   }
 
+  const Seconds& seconds() const { return seconds_; }
+
  private:
   static Json metadata(const TensorFile& checkpoint, const std::string& key, const Path& path) {
     if (!checkpoint.metadata.contains(key)) fail_in(path, "is not a checkpoint: it has no ", key);
     return parse_json(checkpoint.metadata.at(key), path);
+  }
+
+  void save_shared(const Stage& stage) const {
+    TensorMap result;
+    for (const std::string& prefix : stage.changes)
+      result.merge(prefixed(prefix, under(prefix, state_.state_dict())));
+    const Json records(history_.end() - stage.epochs, history_.end());
+    save_safetensors(stage.shared, result, {{"history", records.dump()}});
+  }
+
+  void load_shared(const Stage& stage) {
+    const TensorFile file = load_safetensors(stage.shared);
+    state_.load_matching(file.tensors);
+    for (const Json& record : metadata(file, "history", stage.shared)) history_.push_back(record);
   }
 
   AdamW optimizer_for(const Stage& stage) const {
@@ -89,7 +168,7 @@ class Loop {
     return optimizer;
   }
 
-  void run_stage(const Stage& stage, Index before, Index done, Progress& progress) {
+  void run_stage(const Stage& stage, Index before, Index done, const Path& checkpoint, Progress& progress) {
     AdamW optimizer = optimizer_for(stage);
     if (done > 0) optimizer.load_state_dict(optimizer_state_);
     progress.start(stage.name, stage.epochs * loader_.examples(), "examples", done * loader_.examples());
@@ -106,45 +185,64 @@ class Loop {
 
       TensorMap tensors = prefixed("state.", state_.state_dict());
       tensors.merge(prefixed("optimizer.", optimizer.state_dict()));
-      save_safetensors(checkpoint_, tensors, {{"config", to_text(config_)}, {"history", history_.dump()}});
+      save_safetensors(checkpoint, tensors, {{"config", to_text(config_)}, {"history", history_.dump()}});
       progress.line(line + ", " + progress.pace());
     }
   }
 
-  double run_epoch(const Stage& stage, Index epoch, const Rng& rng, AdamW& optimizer,
-                   Progress& progress) const {
+  double run_epoch(const Stage& stage, Index epoch, const Rng& rng, AdamW& optimizer, Progress& progress) {
     const std::vector<Item> items = loader_.shuffled(rng, options_.jitter);
     const auto batches = batches_of(items, options_.batch);
     const Index steps = std::ssize(batches), all_steps = steps * stage.epochs;
+    default_rng() = rng;
     stage.prepare();
     double total = 0;
     for (Index i = 0; i < steps; ++i) {
       default_rng() = rng.fork(i);
-      Batch batch = loader_(batches[i]);
-      const Tensor<float> loss = stage.loss(batch, epoch);
-      if (loss.requires_grad()) loss.backward();
-      const double norm = clip_grad_norm(stage.parameters, options_.clip);
-      if (!is_finite(loss.item()) || !is_finite(norm)) {
-        fail_in(text(stage.name, ", epoch ", epoch + 1, ", step ", i + 1), "the ",
-                is_finite(loss.item()) ? "gradient of the " : "",
-                "loss is not finite. Lower the rate and train again; what the run folder held is unchanged");
+      const Index at = epoch * steps + i;
+      const double pace = schedule::warmup(at, all_steps / 20) * schedule::cosine(at, all_steps, 0.01);
+      total += step(stage, epoch, batches[i], optimizer, pace);
+      if (!is_finite(total)) {
+        fail_in(text(stage.name, ", epoch ", epoch + 1, ", step ", i + 1),
+                "the loss is not finite, or its gradient. Lower the rate and train again; what the run "
+                "folder held is unchanged");
       }
-      const Index step = epoch * steps + i;
-      optimizer.step(schedule::warmup(step, all_steps / 20) * schedule::cosine(step, all_steps, 0.01));
-      optimizer.zero_grad();
-      total += loss.item();
       progress.advance(std::ssize(batches[i]),
                        text("loss ", decimals(total / static_cast<double>(i + 1), 3)));
     }
     return total / static_cast<double>(steps);
   }
 
+  /// One update, at `pace` times the stage's rate. Returns the loss. If that or the gradient is not
+  /// finite, then nor is the result, and the weights stay as they were.
+  double step(const Stage& stage, Index epoch, std::span<const Item> items, AdamW& optimizer, double pace) {
+    const Stopwatch clock;
+    const double features_before = feature_seconds();
+    double loss = 0, loading = 0;
+    for (const auto some : batches_of(items, options_.micro_batch)) {
+      const Stopwatch wait;
+      Batch batch = loader_(some);
+      loading += wait.seconds();
+      const Tensor<float> part =
+          stage.loss(batch, epoch) * (static_cast<float>(some.size()) / static_cast<float>(items.size()));
+      if (part.requires_grad()) part.backward();
+      loss += part.item();
+    }
+    const double norm = clip_grad_norm(stage.parameters, options_.clip);
+    if (is_finite(loss) && is_finite(norm)) optimizer.step(pace);
+    optimizer.zero_grad();
+    const double features = feature_seconds() - features_before;
+    seconds_ = {seconds_.loading + loading, seconds_.features + features,
+                seconds_.model + clock.seconds() - loading - features};
+    return is_finite(norm) ? loss : norm;
+  }
+
   const nn::Module& state_;
   const Loader& loader_;
   LoopOptions options_;
-  Path checkpoint_;
   Json config_, history_ = Json::array();
   TensorMap optimizer_state_;
+  Seconds seconds_;
 };
 
 }  // namespace ego

@@ -20,6 +20,12 @@ inline double rounded(double value, int count) {
   return std::round(value * std::pow(10, count)) / std::pow(10, count);
 }
 
+/// As minutes:seconds.
+inline std::string clock_time(double seconds) {
+  const Index whole = std::llround(seconds);
+  return text(whole / 60, ':', std::setfill('0'), std::setw(2), whole % 60);
+}
+
 /// Tells of long work: lines that stay and, on a terminal, a bar below them. By default it is silent.
 class Progress {
  public:
@@ -51,9 +57,8 @@ class Progress {
   /// The speed so far, and the time left.
   std::string pace() const {
     const double speed = static_cast<double>(done_ - first_) / std::max(clock_.seconds(), 1e-9);
-    const Index left = std::llround(static_cast<double>(total_ - done_) / std::max(speed, 1e-3));
-    return text(std::llround(speed), ' ', unit_, "/s, ", left / 60, ':', std::setfill('0'), std::setw(2),
-                left % 60, " left");
+    return text(std::llround(speed), ' ', unit_, "/s, ",
+                clock_time(static_cast<double>(total_ - done_) / std::max(speed, 1e-3)), " left");
   }
 
   void line(const std::string& message) {

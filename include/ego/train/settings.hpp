@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
+#include <iterator>
 #include <string>
 #include <variant>
 #include <vector>
@@ -25,6 +26,10 @@ class Settings {
     add(std::move(key), value, 0, 1, std::move(help));
   }
 
+  void add(std::string key, std::string& value, std::string help) {
+    add(std::move(key), value, 0, 0, std::move(help));
+  }
+
   /// Takes an object with nested or dotted keys. Throws an Error in `place` for an unknown key or a bad
   /// value.
   void read(const Json& json, const std::string& place, const std::string& prefix = "") const {
@@ -40,14 +45,16 @@ class Settings {
   void set(const std::string& assignment, const std::string& place) const {
     const std::size_t equals = assignment.find('=');
     if (equals == assignment.npos) fail_in(place, "'", assignment, "' must be KEY=VALUE");
+    const Entry& entry = find(assignment.substr(0, equals), place);
     const std::string value = assignment.substr(equals + 1);
+    if (entry.json().is_string()) return entry.assign(value, place);
     std::istringstream in(value);
     in.imbue(std::locale::classic());
     double number = 0;
     const Json parsed = in >> number && (in >> std::ws).eof() ? Json(number)
                         : value == "true" || value == "false" ? Json(value == "true")
                                                               : Json(value);
-    find(assignment.substr(0, equals), place).assign(parsed, place);
+    entry.assign(parsed, place);
   }
 
   /// All values, under dotted keys.
@@ -61,14 +68,15 @@ class Settings {
   std::string help() const {
     std::string lines;
     for (const Entry& entry : entries_)
-      lines += text("  ", std::left, std::setw(30), text(entry.key, '=', entry.json()), entry.help, '\n');
+      lines +=
+          text("  ", std::left, std::setw(30), text(entry.key, '=', entry.json(), ' '), entry.help, '\n');
     return lines;
   }
 
  private:
   struct Entry {
     std::string key;
-    std::variant<Index*, double*, bool*> value;
+    std::variant<Index*, double*, bool*, std::string*> value;
     double low, high;
     std::string help;
 
@@ -83,13 +91,19 @@ class Settings {
         **flag = given.get<bool>();
         return;
       }
+      if (std::string* const* words = std::get_if<std::string*>(&value)) {
+        if (!given.is_string()) fail_in(place, key, " must be text, not ", shown);
+        **words = given.get<std::string>();
+        return;
+      }
       const bool whole = std::holds_alternative<Index*>(value);
       const double number = given.is_number() ? given.get<double>() : 0;
       if (!given.is_number() || number < low || number > high || (whole && number != std::floor(number))) {
         fail_in(place, key, " must be a ", whole ? "whole " : "", "number from ", std::setprecision(12), low,
                 " to ", high, ", not ", shown);
       }
-      std::visit([number]<class T>(T* own) { *own = static_cast<T>(number); }, value);
+      if (whole) *std::get<Index*>(value) = static_cast<Index>(number);
+      if (!whole) *std::get<double*>(value) = number;
     }
   };
 
@@ -104,5 +118,12 @@ class Settings {
 
   std::vector<Entry> entries_;
 };
+
+/// The items of a setting such as "video, audio".
+inline std::vector<std::string> list_items(std::string list) {
+  std::replace(list.begin(), list.end(), ',', ' ');
+  std::istringstream in(list);
+  return {std::istream_iterator<std::string>(in), {}};
+}
 
 }  // namespace ego

@@ -2,6 +2,8 @@
 
 #include "ego/adapt/fusion.hpp"
 #include "ego/adapt/glance.hpp"
+#include "ego/adapt/task.hpp"
+#include "ego/adapt/tasks/scores.hpp"
 #include "ego/data/augment.hpp"
 #include "ego/ops/order.hpp"
 
@@ -10,7 +12,9 @@ namespace ego::adapt {
 /// One class for each example, from any sensors.
 class Classify : public Task {
  public:
-  NetworkSize teacher{.channels = 32, .width = 96, .blocks = 3, .layers = 2, .dropout = 0.15}, student;
+  NetworkSize teacher{
+      .channels = 32, .width = 96, .blocks = 3, .layers = 2, .features = 384, .dropout = 0.15},
+      student;
   Index shift = 3;
   double smoothing = 0.1;
 
@@ -48,6 +52,9 @@ class Classify : public Task {
     return squeeze(gather(softmax(logits), 1, unsqueeze(labels(batch), 1)), 1);
   }
 
+  Json metrics(const Tensor<float>& logits, const Batch& targets, const Schema& /*schema*/) const override {
+    return class_scores(logits, targets);
+  }
   std::string prediction_text(const Tensor<float>& logits, const Schema& schema) const override {
     return schema.classes[argmax(logits).item()];
   }
@@ -55,7 +62,7 @@ class Classify : public Task {
     return schema.classes[static_cast<std::size_t>(target.item())];
   }
 
- private:
+ protected:
   const NetworkSize& size(Role role) const { return role == Role::teacher ? teacher : student; }
   static Tensor<Index> labels(const Batch& batch) { return batch.at("label").as<Index>(); }
 };
