@@ -9,16 +9,16 @@ namespace {
 struct Kitchen {
   static constexpr Index kActions = 5, kSide = 32, kRate = 10, kHz = 8000, kWindow = 10, kFrames = 90;
   static constexpr std::array kVerbs = {"take", "open", "shake"};
-  static constexpr std::array kNouns = {"ring", "bar", "pole", "cross"};
+  static constexpr std::array kNouns = {"towel", "book", "board", "plate"};
 
   struct Deed {
     Index verb, noun, start, end, moment;  // the last three in frames
     double x, y;
 
-    /// Whether the noun's shape covers a point, relative to its centre.
-    bool covers(double dx, double dy) const {
-      const bool bar = std::abs(dx) < 8 && std::abs(dy) < 2, pole = std::abs(dx) < 2 && std::abs(dy) < 8;
-      return noun == 0 ? std::abs(std::hypot(dx, dy) - 6) < 1.5 : (noun != 2 && bar) || (noun != 1 && pole);
+    /// The thing is striped one way or the other, checked, or plain.
+    double shade(double dx, double dy) const {
+      const double across = std::sin(1.5 * dx), down = std::sin(1.5 * dy);
+      return std::array{down, across, across * down, 1.0}[noun] > 0 ? 210 : 40;
     }
   };
   std::vector<Deed> deeds;
@@ -38,14 +38,12 @@ struct Kitchen {
     return found == deeds.end() ? nullptr : &*found;
   }
 
-  /// A hand covers the thing, except for two frames.
+  /// A hand covers the thing, except for three frames.
   double brightness(Index frame, Index row, Index col) const {
     const Deed* d = during(frame);
     if (d == nullptr) return 80;
     const double dx = static_cast<double>(col) - d->x, dy = static_cast<double>(row) - d->y;
-    return frame == d->moment || frame == d->moment + 1 ? (d->covers(dx, dy) ? 200 : 80)
-           : std::hypot(dx, dy) < 9                     ? 140
-                                                        : 80;
+    return std::hypot(dx, dy) > 11 ? 80 : std::abs(frame - d->moment) <= 1 ? d->shade(dx, dy) : 140;
   }
 
   /// A hum lasts as long as the action, and a note marks its moment.

@@ -23,8 +23,9 @@ Scene classify();
 /// and the picture shows the noun.
 Scene action();
 
-/// Two to four people before a wearer who turns to whoever speaks. Sound reaches EasyCom's four microphones
-/// with its true delays. Mouths give the speakers away too, unless a hand hides them.
+/// Three or four people before a wearer who looks about, and leans towards whoever speaks. Sound reaches
+/// EasyCom's four microphones with its true delays. Mouths give the speakers away too, unless a hand hides
+/// them.
 Scene speaker();
 
 /// A light draws the eye, the head follows the eye, and the wearer at times walks ahead.

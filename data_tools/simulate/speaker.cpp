@@ -12,16 +12,17 @@ class Conversation {
   static constexpr Index kWindow = 4, kExamples = 15, kFrames = kWindow * kExamples;
 
   explicit Conversation(Rng& rng) : rng_(rng) {
-    const Index count = 2 + rng.below(3);
+    const Index count = 3 + rng.below(2);
     for (Index i = 0; i < count; ++i) {
       const double seat = (static_cast<double>(i) + 0.5) / static_cast<double>(count) - 0.5;
       people_.emplace_back(104 * seat + rng.uniform(-1, 1) * (52 / static_cast<double>(count) - 12), rng);
     }
-    double yaw = rng.uniform(-5, 5);
+    double yaw = rng.uniform(-5, 5), whim = 0;
     for (Index frame = 0; frame < kFrames; ++frame) {
       const auto speaker = std::find_if(people_.begin(), people_.end(),
                                         [&](const Person& p) { return p.speaks[frame / kWindow]; });
-      yaws_.push_back(yaw += 0.08 * ((speaker == people_.end() ? 0 : 0.2 * speaker->bearing) - yaw));
+      if (frame % 8 == 0) whim = rng.uniform(-12, 12);
+      yaws_.push_back(yaw += 0.08 * (whim + (speaker == people_.end() ? 0 : 0.1 * speaker->bearing) - yaw));
     }
   }
 
@@ -67,8 +68,8 @@ class Conversation {
           skin(rng.uniform(150, 220)),
           pitch(rng.uniform(100, 220)),
           loudness(rng.uniform(350, 500)) {
-      for (bool on = rng.uniform() < 0.35, covered = false; std::ssize(speaks) < kExamples;) {
-        speaks.push_back(on ^= rng.uniform() < (on ? 0.3 : 0.16));
+      for (bool on = rng.uniform() < 0.17, covered = false; std::ssize(speaks) < kExamples;) {
+        speaks.push_back(on ^= rng.uniform() < (on ? 0.3 : 0.06));
         hidden.push_back(covered ^= rng.uniform() < (covered ? 0.3 : 0.04));
       }
       for (Index i = 0; i < kFrames; ++i) mouth.push_back(speaks[i / kWindow] ? rng.uniform(0.2, 1) : 0);
@@ -122,7 +123,7 @@ class Conversation {
     }
     double hiss = 0;
     return generate<std::int16_t>({kFrames * kPerFrame, kMics}, [&](Index i) {
-      if (i % (kHz * kMics) == 0) hiss = rng_.uniform(50, 800);
+      if (i % (kHz * kMics) == 0) hiss = rng_.uniform(300, 1500);
       return sound[i] + rng_.uniform(-hiss, hiss);
     });
   }

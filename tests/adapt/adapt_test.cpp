@@ -177,7 +177,8 @@ TEST_CASE("stage 2 leaves the student alone, and lambda follows the budget unles
         Loop(stages, loader, recipe.loop, {}).run({stages.list()[2]}, folder / "checkpoint", silent);
     CHECK((bytes(stages.model.student) == student));
     CHECK((bytes(*stages.model.policy) != policy));
-    CHECK(history[0]["lambda"].get<double>() == doctest::Approx(fixed ? 1 : 1 - 2 * recipe.lambda_step));
+    CHECK(history[0]["lambda"].get<double>() ==
+          doctest::Approx(fixed ? 1 : 1 - 2 * 0.8 * recipe.lambda_step));
   }
 }
 

@@ -81,6 +81,9 @@ class Stages : public nn::Module {
   Model model;
 
  private:
+  /// Gates are charged what lambda would be this many steps on. Without that, usage swings about the budget.
+  static constexpr float kLookAhead = 30;
+
   /// Each part draws its first weights from a seed of its own, so that changing one leaves the others alone.
   static const Task& seeded(const Recipe& recipe, Index part, const Task& task) {
     default_rng() = Rng(recipe.loop.seed).fork(-part);
@@ -164,27 +167,33 @@ class Stages : public nn::Module {
                  recipe_.gumbel_floor);
     const Tensor<float> margins = policy.margins(batch), gates = policy.draw(margins, temperature);
     const Output output = model.student(batch, gates);
+    Tensor<float> prices = clone(lambda_);
     if (!recipe_.fixed_lambda && policy.budgeted().defined()) {
-      // Dual ascent, on the usage of the gates as they will be deployed.
-      const double excess = usage(policy.choose(margins.detach()), policy.budgeted()) - recipe_.budget;
-      assign(lambda_, relu(lambda_ + static_cast<float>(recipe_.lambda_step * excess) *
-                                         model.layout().by_sensor(policy.budgeted())));
+      // Dual ascent, on the usage of the gates as they will be deployed. A policy that may leave everything
+      // on would learn nothing, so a higher budget is left to calibration.
+      const double excess =
+          usage(policy.choose(margins.detach()), policy.budgeted()) - std::min(recipe_.budget, 0.8);
+      const Tensor<float> change =
+          static_cast<float>(recipe_.lambda_step * excess) * model.layout().by_sensor(policy.budgeted());
+      assign(lambda_, relu(lambda_ + change));
+      prices = relu(lambda_ + kLookAhead * change);
     }
-    const Tensor<float> price = penalty(model.layout().by_sensor(gates), output.logits, batch),
+    const Tensor<float> price = penalty(model.layout().by_sensor(gates), prices, output.logits, batch),
                         own = policy.own_loss(training_);
     return {output, own.defined() ? price + own : price};
   }
 
   /// `open`: [batch, segments, sensors].
-  Tensor<float> penalty(const Tensor<float>& open, const Tensor<float>& logits, const Batch& batch) const {
-    if (recipe_.linear_penalty) return sum(mean(open, {0, 1}) * clone(lambda_));
+  Tensor<float> penalty(const Tensor<float>& open, const Tensor<float>& prices, const Tensor<float>& logits,
+                        const Batch& batch) const {
+    if (recipe_.linear_penalty) return sum(mean(open, {0, 1}) * prices);
     const Tensor<float> error = task_.error(logits, batch);
     const Tensor<bool> correct = error.defined() ? error < median_ : task_.correct(logits.detach(), batch);
     const Tensor<float> chance = !recipe_.soft_gamma ? Tensor<float>()
                                  : error.defined()   ? median_ / (median_ + error + 1e-12F)
                                                      : task_.chance_correct(logits, batch);
-    if (!chance.defined()) return efficiency_penalty(open, correct, lambda_, recipe_.gamma);
-    return efficiency_penalty(open, correct, lambda_, 0) +
+    if (!chance.defined()) return efficiency_penalty(open, correct, prices, recipe_.gamma);
+    return efficiency_penalty(open, correct, prices, 0) +
            static_cast<float>(recipe_.gamma) * (1 - mean(chance));
   }
 

@@ -69,11 +69,11 @@ class Training {
   /// The time and the tensors' memory that run() is expected to need, from a few steps of each stage.
   Json forecast() {
     const Loop::Forecast steps = loop_.forecast(list_);
-    // Scoring an item costs about a third of training on one. The end scores about as much as ten epochs do.
+    // Scoring an item costs about a third of training on one. The end scores them all a few times more.
     double epochs = 0;
     for (const Stage& stage : list_) epochs += static_cast<double>(stage.epochs);
     const auto items = static_cast<double>(validation_.all().size());
-    const double scored = (std::min<double>(items, Stages::kWatched) + 3 * items / epochs) / 3;
+    const double scored = (std::min<double>(items, Stages::kWatched) + 5 * items / epochs) / 3;
     return {
         {"seconds", std::llround(steps.seconds * (1 + scored / static_cast<double>(training_.examples())))},
         {"memory_mib", steps.bytes >> 20},
@@ -119,10 +119,13 @@ class Training {
     return recipe_.teacher.empty() ? set : set.taught_by(recipe_.teacher);
   }
 
-  /// On a sample of the validation split. It leaves the operating point where it was.
+  /// On enough whole recordings of the validation split, evenly spread. It leaves the operating point where
+  /// it was.
   Json at_other_budgets() {
     const Model& model = stages_.model;
-    const std::vector<Item> items = validation_.sample(Stages::kWatched);
+    std::vector<Item> items = validation_.all();
+    const Index stride = ceil_div(std::ssize(items), 3 * Stages::kWatched), first = items[0].recording;
+    std::erase_if(items, [&](const Item& item) { return (item.recording - first) % stride != 0; });
     const Tensor<float> shift = model.policy->state_dict().at("shift").as<float>(), before = clone(shift);
     Json points = Json::array();
     for (const double budget : {0.0, 0.2, 0.4, 0.6, 0.8, 1.0}) {

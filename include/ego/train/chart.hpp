@@ -16,9 +16,8 @@ class Scale {
   Scale(std::vector<double> values, double from, double to) : from_(from), to_(to) {
     std::erase_if(values, [](double value) { return !is_finite(value); });
     std::sort(values.begin(), values.end());
-    const double low = values.empty() ? 0 : values.front();
-    const bool flat = values.empty() || values.back() - low <= 1e-9 * std::abs(low);
-    const double high = flat ? low + std::max(1.0, std::abs(low)) : values.back();
+    double low = values.empty() ? 0 : values.front(), high = values.empty() ? 0 : values.back();
+    if (high - low <= 1e-9 * std::abs(low)) low = std::min(low, 0.0), high = std::max(high, 1.0);
     const double rough = (high - low) / 6, unit = std::pow(10, std::floor(std::log10(rough)));
     const double step = unit * (rough > 5 * unit ? 10 : rough > 2 * unit ? 5 : rough > unit ? 2 : 1);
     for (Index i = std::llround(std::floor(low / step + 1e-9));
@@ -50,7 +49,7 @@ struct Chart {
   static Colour colour(std::size_t series) { return static_cast<Colour>(series % 6); }
 
   Drawing drawing() const {
-    constexpr double kLeft = 48, kRight = 425, kTop = 10, kBottom = 208;
+    constexpr double kLeft = 48, kRight = 415, kTop = 10, kBottom = 208;
     const Scale x(values(0), kLeft, kRight), y(values(1), kBottom, kTop);
     Drawing d(440, 250);
     for (const double tick : y.ticks()) {

@@ -11,13 +11,13 @@ namespace ego::adapt {
 /// verbs and of nouns follow those of actions.
 class Action : public Classify {
  public:
-  std::string teacher_depths = "1,1,1", student_depths = "1,1,1";
+  std::string teacher_depths, student_depths = "1,1,1";
   Index side = 0;
   PreviewSize preview;
 
   Action() {
-    teacher = {.channels = 24, .width = 96, .blocks = 2, .layers = 1, .features = 256};
-    student = {.channels = 12, .width = 64, .blocks = 1, .layers = 1, .features = 128};
+    teacher = {.channels = 24, .width = 96, .blocks = 2, .layers = 1};
+    student = {.channels = 24, .width = 64, .blocks = 1, .layers = 1, .features = 128};
   }
 
   std::string name() const override { return "action"; }
@@ -37,9 +37,10 @@ class Action : public Classify {
 
   void declare(Settings& s) override {
     Classify::declare(s);
+    s.add("student.depths", student_depths,
+          "FasterNet's blocks in each stage; its width is student.channels");
     s.add("teacher.depths", teacher_depths,
-          "FasterNet's blocks in each stage; its width is teacher.channels");
-    s.add("student.depths", student_depths, "the same for the student");
+          "the same for the teacher; without any, it is a small network that sees motion");
     s.add("side", side, 0, 1024, "frames are resized to this square; 0 keeps their size");
     preview.declare(s);
   }
@@ -84,13 +85,12 @@ class Action : public Classify {
     return role == Role::student && sensor.name == camera_ ? Gating::frames : Gating::whole;
   }
   std::shared_ptr<Encoder> encoder(Role role, const Sensor& sensor) const override {
-    if (role == Role::policy) return Classify::encoder(role, sensor);
-    if (sensor.name == camera_)
-      return std::make_shared<FrameEncoder>(sensor, size(role),
-                                            role == Role::teacher ? teacher_depths : student_depths, side);
+    const std::string& depths = role == Role::teacher ? teacher_depths : student_depths;
+    if (role == Role::policy || (role == Role::teacher && depths.empty()))
+      return Classify::encoder(role, sensor);
+    if (sensor.name == camera_) return std::make_shared<FrameEncoder>(sensor, size(role), depths, side);
     NetworkSize own = size(role);
-    own.channels =
-        std::min<Index>(own.channels, 48);  // FasterNet's widths would make sound the costlier sensor
+    own.channels = ceil_div(own.channels, 2);  // at FasterNet's width, sound would cost far more than a frame
     return make_encoder(sensor, own);
   }
   std::shared_ptr<Head> head(Role role, const Schema& /*schema*/,

@@ -69,7 +69,7 @@ class Behavior : public Task {
   /// A window that moved would see its own future, so there is no jitter.
   Json presets() const override {
     return {{"small",
-             {{"budget", 0.8},
+             {{"budget", 1},
               {"epochs", 15},
               {"teacher.epochs", 8},
               {"batch", 128},
@@ -157,7 +157,7 @@ class Behavior : public Task {
     const Index recording = items[items.size() / 2].recording;
     std::erase_if(items,
                   [&](const Item& item) { return item.recording != recording || item.condition != 0; });
-    items.resize(std::min<std::size_t>(items.size(), 240));
+    items.resize(std::min<std::size_t>(items.size(), 120));
     const Batch batch = loader(items);
     const std::array<Tensor<float>, 3> gazes{select(select(batch.at("future").as<float>(), 1, 0), 1, 0),
                                              select(select(model(batch).logits, 1, 0), 1, 0),

@@ -98,7 +98,7 @@ inline EventRule tuned_rule(const std::vector<FrameScores>& scores, const std::v
       if (const double own = merit(rule); own > most) best = rule, most = own;
     }
   }
-  while (2 * best.reach < longest && merit({best.threshold, best.window, best.reach + 1}) >= most - 1)
+  while (2 * best.reach < longest && merit({best.threshold, best.window, best.reach + 1}) >= most - 0.1)
     ++best.reach;
   return best;
 }

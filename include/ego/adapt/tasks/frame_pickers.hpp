@@ -111,7 +111,7 @@ class Preview : public FramePicker {
   /// On stretches from anywhere in the recordings, the first score learns a Gaussian at each action's centre.
   Tensor<float> own_loss(const Loader& training) const override {
     if (!training.schema().has_target("span")) return {};
-    constexpr Index kStretches = 12;
+    constexpr Index kStretches = 16;
     const double rate = video().rate;
     Rng& rng = default_rng();
     std::vector<Item> items;
@@ -120,9 +120,9 @@ class Preview : public FramePicker {
       const Index number = rng.below(std::ssize(training.recordings()));
       const Recording& recording = training.recordings()[number];
       const Index first = rng.below(recording.tensors.at(video().name).dim(0) + 1) - context_ / 2;
-      // Noise hides where actions start and end, so half of the stretches get the first condition.
+      // Noise hides where actions start and end, so most stretches get the first condition.
       items.push_back(
-          stretch(number, first, i % 2 == 0 ? 0 : rng.below(std::ssize(training.schema().conditions))));
+          stretch(number, first, i % 4 != 0 ? 0 : rng.below(std::ssize(training.schema().conditions))));
       items.back().seed = rng.bits();
       float* curve = target.mutable_data() + i * context_;
       for (const auto& [start, end] : spans_of(recording)) {

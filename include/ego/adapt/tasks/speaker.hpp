@@ -9,7 +9,8 @@ namespace ego::adapt {
 /// Active speaker localisation: a heat map of who is speaking. Head boxes are targets, never inputs.
 class Speaker : public Task {
  public:
-  NetworkSize teacher{.channels = 32, .width = 128, .blocks = 2, .layers = 2, .features = 2048, .dropout = 0};
+  NetworkSize teacher{
+      .channels = 32, .width = 128, .blocks = 2, .layers = 2, .features = 2048, .dropout = 0.1};
   NetworkSize student{.channels = 12, .width = 40, .blocks = 0, .layers = 1, .features = 128, .dropout = 0};
   Index pieces = 1;
 
@@ -37,7 +38,12 @@ class Speaker : public Task {
     student.declare(s, "student");
   }
   Json presets() const override {
-    return {{"small", {{"epochs", 20}, {"teacher.epochs", 10}, {"teacher.rate", 2e-3}, {"jitter", 0}}},
+    return {{"small",
+             {{"epochs", 20},
+              {"teacher.epochs", 10},
+              {"teacher.rate", 2e-3},
+              {"jitter", 0},
+              {"penalty.step", 0.3}}},
             {"paper", paper_preset({{"epochs", 50},
                                     {"teacher.epochs", 50},
                                     {"batch", 256},
