@@ -37,7 +37,7 @@ class Toy : public Classify {
 };
 
 /// Two steps an epoch: 4 for the teacher, then 4, 2 and 4.
-Recipe brief() { return {.epochs = 5, .teacher_epochs = 2, .loop = {}}; }
+Recipe brief() { return {.epochs = 5, .teacher_epochs = 2}; }
 
 Json train_toy(const Path& run, Toy& task, const Recipe& recipe, Existing existing = Existing::refuse,
                Index recordings = 24) {
@@ -148,7 +148,7 @@ TEST_CASE("a run that stops in any stage resumes to the very same weights") {
     CHECK_ERROR(train_toy(run, breaking, brief()), "epoch", "loss is not finite");
     CHECK_ERROR(Model::load(task, run), "unfinished");
     CHECK_ERROR(train_toy(run, task, brief()), "--resume");
-    CHECK_ERROR(train_toy(run, task, {.epochs = 6, .teacher_epochs = 2, .loop = {}}, Existing::resume),
+    CHECK_ERROR(train_toy(run, task, {.epochs = 6, .teacher_epochs = 2}, Existing::resume),
                 "settings/epochs");
     train_toy(run, task, brief(), Existing::resume);
     CHECK((contents(run / "model.safetensors") == contents(folder / "whole" / "model.safetensors")));

@@ -118,11 +118,15 @@ TEST_CASE("events lead their window and pass the threshold, or else the best fra
   CHECK(frames({9, 1}) == std::vector<Index>{8});
 
   const Recording recording{"", {{"span", tensor<double>({2, 2}, {0, 0.4, 0.5, 0.8})}}};
+  const Recording longer{"", {{"span", tensor<double>({2, 2}, {0, 0.4, 0.7, 1})}}};
   PickTally tally;
   tally.add(EventRule{-2.5, 1}(scores), recording, 10);  // frames 1, 3, 6 and 8
   CHECK(tally.one_pick() == 50);
   CHECK(tally.silent() == 25);
-  CHECK(tuned_rule({scores}, {recording}, 10, 4).window > 1);
+  PickTally tuned;
+  tuned.add(tuned_rule({scores}, {longer}, 10, 4)(scores), longer, 10);
+  CHECK(tuned.one_pick() == 100);
+  CHECK(tuned.silent() == 0);
 }
 
 TEST_CASE("verbs and nouns come from the actions' names") {

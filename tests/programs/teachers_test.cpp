@@ -40,7 +40,7 @@ TEST_CASE("an outside teacher is matched by id and class name, scored, and disti
   add({{"probabilities", known}})
       .check_failed(1, {"lacks 1 of the 10 validation examples", id, "'nobody:0'"});
   ids[0] = id, classes[0] += 's';
-  add({{"probabilities", known}}).check_failed(1, {"lacks the set's class 'shake cross'"});
+  add({{"probabilities", known}}).check_failed(1, {"lacks the set's class 'shake plate'"});
   classes[0].pop_back();
   CHECK((snapshot(shell / "set") == before));
 

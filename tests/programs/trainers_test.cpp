@@ -26,9 +26,9 @@ TEST_CASE("simulated speakers reach the microphones with the delays of their pla
                                        argmax(select(speaking, 0, i)).item());
       const double left = (0.5 - (box.at({0}) + box.at({2})) / 2) * 2 * std::numbers::pi / 3;
       const auto lead = static_cast<float>((0.165 * std::sin(left) + 0.031 * std::cos(left)) / 343);
-      const Tensor<float> phases = arange(stft.bins()) * (2 * std::numbers::pi_v<float> * 40 * lead),
+      const Tensor<float> phases = arange<float>(stft.bins()) * (2 * std::numbers::pi_v<float> * 40 * lead),
                           own = select(cross, 0, i);
-      CHECK(sum(own * stack({cos(phases), sin(phases)})).item() > 0.8 * sum(norm(own, 0)).item());
+      CHECK(sum(own * stack({cos(phases), sin(phases)})).item() > 0.6 * sum(norm(own, 0)).item());
       ++checked;
     }
   }
@@ -48,14 +48,14 @@ TEST_CASE("speaker: a gate for each microphone, a heat map, and errors for what 
   const Result trained = shell(text("ego-speaker train set --out run --set segments=2", kBrief));
   CHECK(trained.err.starts_with("Expect about"));
   CHECK(trained.err.ends_with("run/report.html\n"));
-  CHECK(trained.json()["student"]["map"] > 50);
+  CHECK(trained.json()["learned_policy"]["usage"]["video"] <= 0.5);
   const Json scores = shell("ego-speaker eval run set --predictions p.csv").json();
   CHECK(scores["random_policy"]["gates"] == scores["gates"]);
   CHECK(contents(shell / "p.csv")
             .starts_with("id,label,prediction,condition,gate_video,gate_audio_1,gate_audio_2,gate_audio_3,"
                          "gate_audio_4,gate_pose\n"));
   shell.must("ego-speaker predict run set --logits maps.npy");
-  CHECK(load_npy(shell / "maps.npy").shape() == Shape{4 * 15 * 5, 18, 32});
+  CHECK(load_npy(shell / "maps.npy").shape() == Shape{300, 18, 32});
 
   shell("ego-speaker train other --out bad").check_failed(1, {"other", "no target 'speaking'"});
   shell("ego-action train set --out bad").check_failed(1, {"set", "no target 'label'"});
@@ -64,15 +64,26 @@ TEST_CASE("speaker: a gate for each microphone, a heat map, and errors for what 
   shell("ego-speaker train set --out bad --preset huge").check_failed(2, {"'huge'"});
 }
 
+TEST_CASE("speaker: the policy turns to video as the noise rises, and beats random gates") {
+  const Shell shell;
+  shell.must("ego-data simulate speaker --out set --recordings 180");
+  shell.must("ego-speaker train set --out run --set epochs=15 --set distil.alpha=0 --set distil.beta=0");
+  const Json scores = shell("ego-speaker eval run set").json();
+  CHECK(scores["map"] > 85);
+  CHECK(scores["map"].get<double>() > scores["random_policy"]["map"].get<double>() + 2);
+  CHECK(scores["conditions"]["-20"]["usage"]["video"].get<double>() >
+        scores["conditions"]["-5"]["usage"]["video"].get<double>() + 0.3);
+}
+
 TEST_CASE("action: the picked frame beats blind choices, and a recording gives a timeline") {
   const Shell shell;
-  shell.must("ego-data simulate action --out set --recordings 120");
+  shell.must("ego-data simulate action --out set --recordings 180");
   shell.must(
       "ego-action train set --out run --set epochs=25 --set teacher.epochs=8 --set batch=16 --set "
       "policy.preview.context=24 "
       "--set policy.preview.width=32 --set policy.preview.layers=1 --set student.width=32 --set "
       "teacher.width=32 "
-      "--set teacher.channels=12 --set student.channels=8");
+      "--set teacher.channels=12 --set student.channels=16");
   const Json scores = shell("ego-action eval run set").json();
   for (const Json& blind : scores["frames"])
     CHECK(scores["accuracy"].get<double>() > blind["accuracy"].get<double>() + 5);

@@ -32,7 +32,7 @@ TEST_CASE("a spectrogram refuses what it cannot frame") {
 TEST_CASE("a complex spectrogram has the same power, and a cross-spectrum's phase is the delay") {
   const Spectrogram stft({64, 64, false});
   const auto tone = [](float delay) {
-    return unsqueeze(sin((arange(640) - delay) * (2 * std::numbers::pi_v<float> * 5 / 64)), 0);
+    return unsqueeze(sin((arange<float>(640) - delay) * (2 * std::numbers::pi_v<float> * 5 / 64)), 0);
   };
   const Tensor<float> noise = randn({3, 1300});
   on_each_isa([&] {

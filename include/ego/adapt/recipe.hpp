@@ -15,7 +15,7 @@ struct Recipe {
   double budget = 0.5;
   Index epochs = 40, teacher_epochs = 20;
   double rate = 3e-3, teacher_rate = 3e-3, joint_rate = 2e-3;
-  LoopOptions loop;
+  LoopOptions loop{};
   std::string teacher{};  // an outside one
   double teacher_keep = 0.8, student_keep = 0.5;
   double alpha = 0.9, beta = 0.85, kd_temperature = 2;

@@ -3,7 +3,8 @@
 #include "ego/adapt/model.hpp"
 #include "ego/adapt/tasks/classify.hpp"
 #include "ego/adapt/tasks/frame_encoder.hpp"
-#include "ego/adapt/tasks/frame_pickers.hpp"
+#include "ego/adapt/tasks/preview.hpp"
+#include "ego/adapt/tasks/skimmer.hpp"
 
 namespace ego::adapt {
 
@@ -74,6 +75,8 @@ class Action : public Classify {
                                     {"policy.preview.heads", 8}})}};
   }
   void bind(const Schema& schema) override {
+    if (schema.first(SensorKind::video) < 0 || schema.first(SensorKind::audio) < 0)
+      fail("Action", "needs video and sound");
     parts_ = ActionParts(schema.classes);
     sizes_ = {std::ssize(schema.classes)};
     if (parts_.present) sizes_ = {sizes_[0], std::ssize(parts_.classes[0]), std::ssize(parts_.classes[1])};

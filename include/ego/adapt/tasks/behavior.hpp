@@ -18,8 +18,8 @@ class DirectionHead : public Head {
       : mixer_(tokens, size),
         dropout_(size.dropout),
         feature_(mixer_.count() * size.width, size.features),
-        output_(size.features, 9 * 4),
-        shortcut_(mixer_.count() * size.width, 9 * 4, false) {}
+        output_(size.features, kOutputs),
+        shortcut_(mixer_.count() * size.width, kOutputs, false) {}
 
   Output operator()(std::span<const Tensor<float>> tokens) const override {
     const Tensor<float> mixed = flatten(mixer_(tokens), 1), features = feature_(mixed, {Activation::relu});
@@ -37,6 +37,8 @@ class DirectionHead : public Head {
   }
 
  private:
+  static constexpr Index kOutputs = 36;  // nine directions, each with its log sharpness
+
   TokenMixer mixer_;
   nn::Dropout dropout_;
   nn::Linear feature_, output_, shortcut_;

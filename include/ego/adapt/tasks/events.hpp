@@ -10,35 +10,41 @@
 // From scores for each frame of an untrimmed recording to one frame for each event (Eq. 2 and 11).
 namespace ego::adapt {
 
-/// For each frame, the logit that an action is centred there, and how telling its picture would be.
 struct FrameScores {
-  std::vector<float> centre, telling;
+  std::vector<float>
+      centre;  // the logit that an action is centred at a step; short actions need several a frame
+  std::vector<float> telling;  // for each frame, how much its picture would help
 };
 
+/// Both are frames.
 struct Event {
   Index centre, frame;
 };
 
 struct EventRule {
   float threshold = 0;  // the paper's delta, as a logit
-  Index window = 1;     // an event leads this many frames on either side
-  Index reach = 0;      // its frame is the most telling one within this many
+  Index window = 1;     // an event leads this many steps on either side
+  Index reach = 0;      // its frame is the most telling one within this many frames
 
-  /// If no frame passes the threshold, the best one is the only event.
+  /// If no step passes the threshold, the best one is the only event.
   std::vector<Event> operator()(const FrameScores& scores) const {
-    const Index frames = std::ssize(scores.centre);
-    const auto best_near = [&](const std::vector<float>& values, Index at, Index radius) {
+    const Index steps = std::ssize(scores.centre);
+    const auto best_near = [](const std::vector<float>& values, Index at, Index radius) {
       return std::max_element(values.begin() + std::max<Index>(at - radius, 0),
-                              values.begin() + std::min(at + radius + 1, frames)) -
+                              values.begin() + std::min(at + radius + 1, std::ssize(values))) -
              values.begin();
     };
+    const auto event_at = [&](Index step) {
+      const Index frame = step * std::ssize(scores.telling) / steps;
+      return Event{frame, best_near(scores.telling, frame, reach)};
+    };
     std::vector<Event> events;
-    for (Index i = 0; i < frames; ++i) {
-      if (scores.centre[i] > threshold && best_near(scores.centre, i, window) == i)
-        events.push_back({i, best_near(scores.telling, i, reach)});
+    for (Index i = 0; i < steps; ++i) {
+      if (scores.centre[i] > threshold && best_near(scores.centre, i, 1) == i &&
+          best_near(scores.centre, i, window) == i)
+        events.push_back(event_at(i));
     }
-    if (const Index best = best_near(scores.centre, 0, frames); events.empty())
-      events.push_back({best, best_near(scores.telling, best, reach)});
+    if (events.empty()) events.push_back(event_at(best_near(scores.centre, 0, steps)));
     return events;
   }
 };
@@ -52,7 +58,7 @@ inline std::vector<std::array<double, 2>> spans_of(const Recording& recording) {
   return spans;
 }
 
-/// The middle of a frame, in seconds.
+/// The middle of a frame or a step, in seconds.
 inline double frame_time(Index frame, double rate) { return (static_cast<double>(frame) + 0.5) / rate; }
 
 /// How well picked frames match the true actions.
@@ -92,7 +98,8 @@ inline EventRule tuned_rule(const std::vector<FrameScores>& scores, const std::v
   };
   EventRule best;
   double most = merit(best);
-  for (Index window = 1; window <= longest; window += 1 + window / 3) {
+  for (Index window = 1; window * std::ssize(scores[0].telling) <= longest * std::ssize(scores[0].centre);
+       window += 1 + window / 8) {
     for (int step = -12; step <= 6; ++step) {
       const EventRule rule{0.25F * static_cast<float>(step), window};
       if (const double own = merit(rule); own > most) best = rule, most = own;

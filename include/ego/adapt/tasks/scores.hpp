@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ego/data/loader.hpp"
+#include "ego/tensor/views.hpp"
 #include "ego/train/metrics.hpp"
 #include "ego/train/progress.hpp"
 
@@ -82,6 +83,10 @@ inline std::array<Range, 2> cells_in(const float* box) {
 /// maps [n, rows, columns] and boxes [n, heads, 4] -> [n, heads]: where in its map each box's largest value
 /// is.
 inline Tensor<Index> peak_cells(const Tensor<float>& maps, const Tensor<float>& boxes) {
+  if (maps.rank() != 3 || boxes.rank() != 3 || maps.shape() != Shape{boxes.dim(0), kMapRows, kMapCols} ||
+      boxes.dim(2) != 4)
+    fail<ShapeError>("peak_cells", "maps ", maps.shape(), " and boxes ", boxes.shape(),
+                     " must be [n, 18, 32] and [n, heads, 4]");
   const Tensor<float> x = raw::contiguous(maps), own = raw::contiguous(boxes);
   return generate<Index>(boxes.shape().without(2), [&](Index i) {
     const float* map = x.data() + i / boxes.dim(1) * kMapRows * kMapCols;
@@ -99,7 +104,7 @@ inline Tensor<Index> peak_cells(const Tensor<float>& maps, const Tensor<float>& 
 /// A head scores the largest logit in its box, and average precision is taken over all heads.
 inline Json speaker_scores(const Tensor<float>& maps, const Batch& targets) {
   const Tensor<Index> peaks = peak_cells(maps, targets.at("boxes").as<float>());
-  const std::vector<Index> speaking = to_vector(targets.at("speaking").as<Index>());
+  const std::vector<Index> speaking = to_vector(reshape(targets.at("speaking").as<Index>(), peaks.shape()));
   std::vector<std::pair<float, bool>> heads;
   for (Index i = 0; i < peaks.numel(); ++i) {
     const Index cell = peaks.data()[i];
@@ -114,6 +119,9 @@ inline constexpr std::array kBehaviors = {"gaze", "head", "trajectory"};
 /// For each behaviour, the mean angle at each horizon. Both are [n, behaviours, horizons, 3], and a true
 /// direction of zeros is left out.
 inline Json angular_errors(const Tensor<float>& predicted, const Tensor<float>& truth) {
+  if (truth.shape() != predicted.shape() || truth.shape() != Shape{truth.dim(0), 3, 3, 3})
+    fail<ShapeError>("angular_errors", predicted.shape(), " and ", truth.shape(),
+                     " must both be [n, 3, 3, 3]");
   const Tensor<float> a = raw::contiguous(predicted), b = raw::contiguous(truth);
   std::array<double, 9> sums{}, counts{};
   for (Index i = 0; i < b.numel() / 3; ++i) {

@@ -54,7 +54,7 @@ class Speaker : public Task {
                                     {"teacher.heads", 8},
                                     {"student.channels", 16},
                                     {"student.width", 48},
-                                    {"student.blocks", 1},
+
                                     {"student.layers", 2},
                                     {"student.heads", 8},
                                     {"student.features", 512}})}};
