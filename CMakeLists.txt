@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 project(ego VERSION 0.1.0 DESCRIPTION "Header-only tensors, autodiff and multisensory models" LANGUAGES CXX)
 
 option(EGO_BUILD_PROGRAMS "Build the trainers, ego-data and ego-yardstick" ${PROJECT_IS_TOP_LEVEL})
@@ -7,6 +7,11 @@ option(EGO_BUILD_BENCHMARKS "Build the kernel benchmarks" ${PROJECT_IS_TOP_LEVEL
 
 option(EGO_UNITY_BUILD "Compile files that share their headers together, which is faster from cold" ON)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Ego needs GCC 16 or later, not ${CMAKE_CXX_COMPILER_VERSION}. Name one in CXX.")
+endif()
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)  # there are none, and the scan would rule out unity builds
+
 include(GNUInstallDirs)
 find_package(OpenMP COMPONENTS CXX)
 find_package(nlohmann_json 3.11 QUIET)
@@ -14,7 +19,7 @@ find_package(Eigen3 3.4 QUIET NO_MODULE)
 
 add_library(ego INTERFACE)
 add_library(ego::ego ALIAS ego)
-target_compile_features(ego INTERFACE cxx_std_20)
+target_compile_features(ego INTERFACE cxx_std_23)
 target_include_directories(ego INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 foreach(dependency OpenMP::OpenMP_CXX nlohmann_json::nlohmann_json Eigen3::Eigen)
