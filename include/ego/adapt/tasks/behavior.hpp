@@ -2,48 +2,13 @@
 
 #include <numbers>
 
-#include "ego/adapt/fusion.hpp"
 #include "ego/adapt/glance.hpp"
 #include "ego/adapt/model.hpp"
+#include "ego/adapt/tasks/behavior_network.hpp"
 #include "ego/adapt/tasks/directions.hpp"
 #include "ego/adapt/tasks/scores.hpp"
 
 namespace ego::adapt {
-
-/// Directions [batch, behaviours, horizons, 3]. A linear path runs from the inputs to the output, since most
-/// of the answer is the present direction and its speed.
-class DirectionHead : public Head {
- public:
-  DirectionHead(const std::vector<Shape>& tokens, const NetworkSize& size)
-      : mixer_(tokens, size),
-        dropout_(size.dropout),
-        feature_(mixer_.count() * size.width, size.features),
-        output_(size.features, kOutputs),
-        shortcut_(mixer_.count() * size.width, kOutputs, false) {}
-
-  Output operator()(std::span<const Tensor<float>> tokens) const override {
-    const Tensor<float> mixed = flatten(mixer_(tokens), 1), features = feature_(mixed, {Activation::relu});
-    const Tensor<float> y = reshape(output_(dropout_(features), {.add = shortcut_(mixed)}), {-1, 3, 3, 4});
-    return {normalize(narrow(y, 3, 0, 3) * reach_ + ahead_) * exp(clamp(narrow(y, 3, 3, 1) + 3, -3, 9)),
-            features};
-  }
-
-  void visit(nn::Visitor& v) override {
-    v("", mixer_);
-    v("dropout", dropout_);
-    v("feature", feature_);
-    v("output", output_);
-    v("shortcut", shortcut_);
-  }
-
- private:
-  static constexpr Index kOutputs = 36;  // nine directions, each with its log sharpness
-
-  TokenMixer mixer_;
-  nn::Dropout dropout_;
-  nn::Linear feature_, output_, shortcut_;
-  Tensor<float> reach_ = tensor({3, 1, 1}, {0.1F, 0.1F, 1}), ahead_ = tensor({3}, {0, 0, 1});
-};
 
 /// Behaviour anticipation: where the wearer will look, face and walk in 300, 500 and 700 ms, in the frame of
 /// the present head pose.
@@ -52,6 +17,7 @@ class Behavior : public Task {
   NetworkSize teacher{.channels = 16, .width = 96, .blocks = 1, .layers = 1, .features = 384, .dropout = 0.1};
   NetworkSize student{.channels = 8, .width = 48, .blocks = 1, .layers = 1, .features = 192, .dropout = 0};
   bool mirror = true;
+  double drift = 0.1;
 
   std::string name() const override { return "behavior"; }
   std::vector<std::string> targets() const override { return {"future", "present"}; }
@@ -65,6 +31,7 @@ class Behavior : public Task {
   void declare(Settings& s) override {
     s.add("mirror", mirror,
           "swap left and right in half of the batches, if the set has only gaze, head and motion");
+    s.add("drift", drift, 0, 1, "deviation in radians of a random offset on each example's gaze");
     teacher.declare(s, "teacher");
     student.declare(s, "student");
   }
@@ -97,27 +64,19 @@ class Behavior : public Task {
     if (sensor.kind != SensorKind::series)
       return role == Role::policy ? std::make_shared<Glance>(sensor) : make_encoder(sensor, size(role));
     if (role == Role::policy) return std::make_shared<HistoryEncoder>(sensor, 16, 8);
-    return std::make_shared<HistoryEncoder>(sensor, 2 * size(role).width, size(role).width);
+    const Index width = size(role).width;
+    if (is_gaze(sensor)) return std::make_shared<GazeEncoder>(sensor, 2 * width, width);
+    return std::make_shared<HistoryEncoder>(sensor, 2 * width, width);
   }
-  std::shared_ptr<Head> head(Role role, const Schema& /*schema*/,
+  std::shared_ptr<Head> head(Role role, const Schema& schema,
                              const std::vector<Shape>& tokens) const override {
-    return std::make_shared<DirectionHead>(tokens, size(role));
+    return std::make_shared<DirectionHead>(schema.sensors, tokens, size(role));
   }
 
   void augment(Batch& batch, const Schema& schema) const override {
-    const auto known = [](const Sensor& s) {
-      return s.kind == SensorKind::series &&
-             (s.name == "head" ? s.shape[0] == 6
-                               : (s.name == "gaze" || s.name == "motion") && s.shape[0] == 3);
-    };
-    if (!mirror || batch.contains("teacher.features") ||
-        !std::all_of(schema.sensors.begin(), schema.sensors.end(), known) || default_rng().below(2) == 0)
-      return;
-    const Tensor<float> vector = tensor({3}, {-1, 1, 1}), turn_and_vector = cat({-vector, vector});
-    for (const char* name : {"gaze", "head", "motion", "future", "teacher.logits"}) {
-      if (batch.contains(name))
-        batch[name] = batch[name].as<float>() * (batch[name].dim(-1) == 6 ? turn_and_vector : vector);
-    }
+    if (mirror) mirror_at_random(batch, schema);
+    if (drift > 0 && !batch.contains("teacher.logits") && std::ranges::any_of(schema.sensors, is_gaze))
+      offset_gaze(batch);
   }
 
   /// The direction learns from its error, which is what is scored; the sharpness by likelihood.
@@ -184,6 +143,33 @@ class Behavior : public Task {
   static constexpr float kPerRadian = 6;  // ten degrees cost about 1
 
   const NetworkSize& size(Role role) const { return role == Role::teacher ? teacher : student; }
+
+  static void mirror_at_random(Batch& batch, const Schema& schema) {
+    const auto known = [](const Sensor& s) {
+      return s.kind == SensorKind::series &&
+             (s.name == "head" ? s.shape[0] == 6
+                               : (s.name == "gaze" || s.name == "motion") && s.shape[0] == 3);
+    };
+    if (batch.contains("teacher.features") ||
+        !std::ranges::all_of(schema.sensors, known) || default_rng().below(2) == 0)
+      return;
+    const Tensor<float> vector = tensor({3}, {-1, 1, 1}), turn_and_vector = cat({-vector, vector});
+    for (const char* name : {"gaze", "head", "motion", "future", "teacher.logits"}) {
+      if (batch.contains(name))
+        batch[name] = batch[name].as<float>() * (batch[name].dim(-1) == 6 ? turn_and_vector : vector);
+    }
+  }
+
+  /// Where the eye rests in the head differs by wearer and by fit. Without this, a model pulls a new wearer's
+  /// gaze toward the resting place of those it was trained on.
+  void offset_gaze(Batch& batch) const {
+    const Tensor<float> gaze = batch.at("gaze").as<float>(), future = clone(batch.at("future").as<float>());
+    const Tensor<float> offset = randn({gaze.dim(0), 1, 3}) * tensor({3}, {1, 1, 0}) * static_cast<float>(drift);
+    const auto moved = [&](const Tensor<float>& x) { return normalize(x + offset) * norm(x, 2, true); };
+    assign(select(future, 1, 0), moved(select(future, 1, 0)));
+    batch["gaze"] = moved(gaze);
+    batch["future"] = future;
+  }
 
   /// [batch, behaviours, horizons]: 0 where there is no direction. The trajectory's errors are several times
   /// the others', and would drown them.
