@@ -53,6 +53,16 @@ TEST_CASE("frames that are not picked are never encoded") {
   CHECK(distance(token, encoder.partly(clips, leaf(clone(gates)))) < 1e-5);
 }
 
+TEST_CASE("the preview scores frames alike in training and at inference") {
+  const GateLayout layout({{"video", SensorKind::video, 10, {1, 16, 16}, 5}, {"audio", SensorKind::audio, 8000, {1}, 4000}},
+                          {Gating::frames, Gating::whole}, 1);
+  Preview preview(layout, {.width = 16});
+  const Batch batch{{"audio", randn({3, 4000, 1})}};
+  const Tensor<float> in_training = preview.margins(batch).detach();
+  preview.eval();
+  CHECK(distance(preview.margins(batch), in_training) < 1e-5);
+}
+
 TEST_CASE("a head scores the largest logit in its box") {
   const Tensor<float> maps = zeros({1, kMapRows, kMapCols});
   maps.set({0, 8, 7}, 3);    // the last cell of the first box
@@ -95,6 +105,31 @@ TEST_CASE("distillation on directions is that of logits on a fine grid over the 
     CHECK(mean(Directions(teacher).divergence_to(Directions(student))).item() ==
           doctest::Approx(kd_loss(matmul(student, grid), matmul(teacher, grid)).item()).epsilon(0.002));
   }
+}
+
+TEST_CASE("a gaze is predicted from the latest one, or from straight ahead if its gate is closed") {
+  const Behavior task;
+  Network network(task, Role::student, {.sensors = {{"gaze", SensorKind::series, 20, {3}, 4}}});
+  network.eval();
+  for (const Tensor<float>& weight : network.parameters()) assign(weight.detach(), 0);
+  const Tensor<float> gaze = normalize(randn({2, 4, 3}));
+  const Tensor<float> y = normalize(network({{"gaze", gaze}}, tensor({2, 1, 1}, {1, 0})).logits.detach());
+  CHECK(max(abs(select(select(y, 0, 0), 0, 0) - select(select(gaze, 0, 0), 0, 3))).item() < 1e-5);
+  CHECK(min(select(select(y, 0, 1), -1, 2)).item() > 0.9999);
+}
+
+TEST_CASE("drift moves past and future gaze together, and leaves the head and masks alone") {
+  Behavior task;
+  task.mirror = false;
+  const Tensor<float> ahead = tensor({3}, {0, 0, 1}), future = clone(expand(ahead, {4, 3, 3, 3}));
+  assign(select(future, 2, 2), 0);
+  Batch batch{{"gaze", expand(ahead, {4, 5, 3})}, {"future", future}};
+  task.augment(batch, {.sensors = {{"gaze", SensorKind::series, 20, {3}, 5}}});
+  const Tensor<float> past = batch["gaze"].as<float>(), moved = batch["future"].as<float>();
+  CHECK(max(abs(past - ahead)).item() > 0.01);
+  CHECK(distance(narrow(select(moved, 1, 0), 1, 0, 2), narrow(past, 1, 0, 2)) < 1e-6);
+  CHECK(distance(slice(moved, 1, 1), slice(future, 1, 1)) == 0);
+  CHECK(max(abs(select(moved, 2, 2))).item() == 0);
 }
 
 TEST_CASE("angular errors are great-circle degrees, without the masked directions") {

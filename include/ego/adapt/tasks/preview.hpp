@@ -64,12 +64,14 @@ class Preview : public FramePicker {
       items.push_back(
           stretch(number, first, i % 4 != 0 ? 0 : rng.below(std::ssize(training.schema().conditions))));
       items.back().seed = rng.bits();
+      const double offset = rng.uniform(-0.5, 0.5) / rate;  // off the frames' grid, as jittered examples are
+      items.back().time += offset;
       float* curve = target.mutable_data() + i * context_ * kSpectra;
       for (const auto& [start, end] : spans_of(recording)) {
         const double deviation = std::max((end - start) / 6, 0.6 / rate);
         for (Index k = 0; k < context_ * kSpectra; ++k) {
           const double z =
-              (frame_time(first * kSpectra + k, rate * kSpectra) - (start + end) / 2) / deviation;
+              (frame_time(first * kSpectra + k, rate * kSpectra) + offset - (start + end) / 2) / deviation;
           if (std::abs(z) < 4) curve[k] = std::max(curve[k], static_cast<float>(std::exp(-z * z / 2)));
         }
       }
@@ -117,18 +119,19 @@ class Preview : public FramePicker {
 
  private:
   /// Takes [time, width] as an image, pools each filter's result to four values a step, and ends in a BiLSTM.
-  /// That also gets the input, most of which the pooling would lose.
+  /// That also gets the input, most of which the pooling would lose. The paper's batch norm is a layer norm
+  /// here: examples and stretches of recordings have different statistics, and their mean fits neither.
   class RecurrentConv : public nn::Module {
    public:
     explicit RecurrentConv(Index width)
-        : conv_(1, width / 4, 3, {.padding = 1, .bias = false}),
-          norm_(width / 4),
+        : conv_(1, width / 4, 3, {.padding = 1}),
+          norm_(width),
           lstm_(width, width / 2, {.bidirectional = true}) {}
 
     Tensor<float> operator()(const Tensor<float>& x) const {
       const Tensor<float> maps =
-          conv_(unsqueeze(x, 1), {.norm = &norm_, .act = Activation::relu, .max_pool = {1, x.dim(2) / 4}});
-      return lstm_(flatten(permute(maps, {0, 2, 3, 1}), 2) + x);
+          conv_(unsqueeze(x, 1), {.act = Activation::relu, .max_pool = {1, x.dim(2) / 4}});
+      return lstm_(norm_(flatten(permute(maps, {0, 2, 3, 1}), 2) + x));
     }
 
     void visit(nn::Visitor& v) override {
@@ -139,7 +142,7 @@ class Preview : public FramePicker {
 
    private:
     nn::Conv2d conv_;
-    nn::BatchNorm norm_;
+    nn::LayerNorm norm_;
     nn::Lstm lstm_;
   };
 
@@ -150,7 +153,7 @@ class Preview : public FramePicker {
       attended = attention_[i](attended, {}, attended);
       local = recurrent_[i](local) + select(rho_, 0, i) * attended;
     }
-    return scores_(lstm_(local));
+    return scores_(lstm_(local) + local);
   }
 
   Tensor<float> scores(const Loader& loader, std::span<const Item> stretches) const {
