@@ -29,7 +29,7 @@ struct Work {
 };
 
 double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
+  std::ranges::sort(values);
   return values[values.size() / 2];
 }
 
@@ -90,9 +90,8 @@ void add_gemms() {
                            {64, 64, 64},
                            {1, 1024, 1024}}) {
     const Index m = size[0], n = size[1], k = size[2];
-    add(text("gemm/", join(size, "x"), "/ego"), [=] {
-      return Work{[a = randn({m, k}), b = randn({k, n})] { matmul(a, b); }, m * n * k};
-    });
+    add(text("gemm/", join(size, "x"), "/ego"),
+        [=] { return Work{[a = randn({m, k}), b = randn({k, n})] { matmul(a, b); }, m * n * k}; });
     add(text("gemm/", join(size, "x"), "/eigen"), [=] {
       return Work{[=, a = randn({m, k}), b = randn({k, n}), c = empty({m, n})] {
                     eigen_gemm(m, n, k, a.data(), b.data(), c.mutable_data());

@@ -90,10 +90,7 @@ class SingleOp : public Network {
   Floats a_, b_;
 };
 
-#define OP(name, ...)                                             \
-  {                                                               \
-    name, [](const SingleOp::Operands& x) { return __VA_ARGS__; } \
-  }
+#define OP(name, ...) {name, [](const SingleOp::Operands& x) { return __VA_ARGS__; }}
 inline const std::map<std::string, SingleOp::Op> kOps{
     OP("add", x.a + x.b),
     OP("multiply_rows", x.a* x.b),

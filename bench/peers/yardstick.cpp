@@ -99,7 +99,7 @@ void run(const Path& case_path, const Path& results, double seconds) {
     times.push_back(one.seconds());
   }
   if (profile) std::cerr << *profile;
-  std::sort(times.begin(), times.end());
+  std::ranges::sort(times);
   const double median = (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
   std::cout << Json{{"median_ms", 1e3 * median},
                     {"steps", times.size()},

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -64,7 +65,7 @@ struct Header {
 
 std::string_view next_line(std::string_view& rest) {
   const std::size_t end =
-      std::find_if(rest.begin(), rest.end(), [](char c) { return c == '\n' || c == '\r'; }) - rest.begin();
+      std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; }) - rest.begin();
   const std::string_view line = rest.substr(0, end);
   rest.remove_prefix(std::min(end + (rest.substr(end, 2) == "\r\n" ? 2 : 1), rest.size()));
   return line;
@@ -75,7 +76,7 @@ std::string_view next_line(std::string_view& rest) {
 Columns read_columns(const Path& file, const std::vector<Cells>& names) {
   const Bytes bytes = map_file(file);
   std::string_view rest = bytes.view();
-  if (rest.substr(0, 4096).find('\0') != rest.npos) fail_in(file, "is not UTF-8 text");
+  if (rest.substr(0, 4096).contains('\0')) fail_in(file, "is not UTF-8 text");
   if (rest.starts_with("version https://git-lfs"))
     fail_in(file, "is only a Git LFS pointer; run git lfs pull");
   if (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
@@ -106,7 +107,7 @@ Columns read_columns(const Path& file, const std::vector<Cells>& names) {
     cells.resize(header.titles.size());
     for (const std::size_t position : header.positions) {
       std::string& cell = cells[position];
-      if (header.separator != ',') std::replace(cell.begin(), cell.end(), ',', '.');
+      if (header.separator != ',') std::ranges::replace(cell, ',', '.');
       double value = 0;
       const auto [end, error] =
           std::from_chars(cell.data() + (cell.starts_with('+') ? 1 : 0), cell.data() + cell.size(), value);

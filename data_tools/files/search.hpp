@@ -33,7 +33,7 @@ inline std::vector<Path> files_under(const Path& folder, const std::set<std::str
     if (!hidden && extensions.contains(lower_case(path.extension())) && !entry->is_directory())
       files.push_back(path);
   }
-  std::sort(files.begin(), files.end());
+  std::ranges::sort(files);
   return files;
 }
 

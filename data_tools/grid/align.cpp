@@ -49,7 +49,7 @@ std::vector<Word> read_align(const Path& path) {
   const Bytes bytes = map_file(path);
   if (bytes.size > kLargestFile) fail_in(path, "is larger than the limit of 1 MiB for an .align file");
   std::string_view rest = bytes.view();
-  if (rest.find('\0') != rest.npos) fail_in(path, "is not UTF-8 text");
+  if (rest.contains('\0')) fail_in(path, "is not UTF-8 text");
   if (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
 
   std::vector<Word> words;
@@ -88,22 +88,18 @@ std::optional<Path> AlignFinder::find(const Path& clip) {
     if (!explored_.insert(above).second) continue;
     std::error_code unreadable;
     for (const fs::directory_entry& entry : fs::directory_iterator(above, unreadable)) {
-      if (lower_case(entry.path().filename()).find("align") != std::string::npos &&
-          entry.is_directory(unreadable))
+      if (lower_case(entry.path().filename()).contains("align") && entry.is_directory(unreadable))
         search(entry.path(), 2);
     }
   }
 
   const auto closeness = [&](const Path& file) {
     const Path folder = file.parent_path();
-    const auto shared = [&](const Path& name) {
-      return std::find(folder.begin(), folder.end(), name) != folder.end();
-    };
-    return std::pair(folder == home, std::count_if(home.begin(), home.end(), shared));
+    const auto shared = [&](const Path& name) { return std::ranges::contains(folder, name); };
+    return std::pair(folder == home, std::ranges::count_if(home, shared));
   };
   std::vector<Path> ranked(found.begin(), found.end());
-  std::stable_sort(ranked.begin(), ranked.end(),
-                   [&](const Path& a, const Path& b) { return closeness(a) > closeness(b); });
+  std::ranges::stable_sort(ranked, [&](const Path& a, const Path& b) { return closeness(a) > closeness(b); });
   if (ranked.size() > 1 && closeness(ranked[0]) == closeness(ranked[1]) &&
       map_file(ranked[0]).view() != map_file(ranked[1]).view()) {
     fail_in(clip, "could go with ", ranked[0].string(), " or ", ranked[1].string(),

@@ -1,4 +1,5 @@
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <vector>
@@ -70,8 +71,7 @@ Recording recording_of(const std::string& name, const Path& video, const Path& a
     return std::round((words[i].start + words[i].end) / 2 * kFrameRate) / kFrameRate;
   });
   recording.tensors["label"] = generate<Index>(shape, [&](Index i) {
-    return std::lower_bound(schema.classes.begin(), schema.classes.end(), words[i].text) -
-           schema.classes.begin();
+    return std::ranges::lower_bound(schema.classes, words[i].text) - schema.classes.begin();
   });
   recording.tensors["span"] = generate<double>(
       shape + Dims{2}, [&](Index i) { return i % 2 == 0 ? words[i / 2].start : words[i / 2].end; });

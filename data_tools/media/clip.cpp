@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "grid/grid.hpp"
 #include "media/clip.hpp"
 #include "media/decode.hpp"
@@ -8,7 +10,7 @@ Set read_clip(const Path& file, const Inputs& inputs, const Schema& trained_on) 
   if (trained_on.from("grid")) return grid::read_clip(file, inputs);
   for (const auto& entry : inputs) {
     const auto named = [&](const Sensor& sensor) { return sensor.name == entry.first; };
-    if (std::none_of(trained_on.sensors.begin(), trained_on.sensors.end(), named))
+    if (std::ranges::none_of(trained_on.sensors, named))
       fail_in("--input", "the run has no sensor '", entry.first, "'");
   }
   constexpr double kLongest = 2 * 3600;

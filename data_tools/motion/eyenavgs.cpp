@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <charconv>
 
 #include "files/columns.hpp"
@@ -33,7 +34,7 @@ double metres_per_unit(const Columns& table) {
     if (left[kView] == 0 && right[kView] == 1)
       distances.push_back((Vector3d(left + kPosition) - Vector3d(right + kPosition)).norm());
   }
-  std::sort(distances.begin(), distances.end());
+  std::ranges::sort(distances);
   return distances.empty() || distances[distances.size() / 2] == 0
              ? 1
              : kBetweenEyes / distances[distances.size() / 2];

@@ -33,8 +33,8 @@ struct Kitchen {
   }
 
   const Deed* during(Index frame) const {
-    const auto found = std::find_if(deeds.begin(), deeds.end(),
-                                    [&](const Deed& d) { return d.start <= frame && frame < d.end; });
+    const auto found =
+        std::ranges::find_if(deeds, [&](const Deed& d) { return d.start <= frame && frame < d.end; });
     return found == deeds.end() ? nullptr : &*found;
   }
 

@@ -19,8 +19,8 @@ class Conversation {
     }
     double yaw = rng.uniform(-5, 5), whim = 0;
     for (Index frame = 0; frame < kFrames; ++frame) {
-      const auto speaker = std::find_if(people_.begin(), people_.end(),
-                                        [&](const Person& p) { return p.speaks[frame / kWindow]; });
+      const auto speaker =
+          std::ranges::find_if(people_, [&](const Person& p) { return p.speaks[frame / kWindow]; });
       if (frame % 8 == 0) whim = rng.uniform(-12, 12);
       yaws_.push_back(yaw += 0.08 * (whim + (speaker == people_.end() ? 0 : 0.1 * speaker->bearing) - yaw));
     }

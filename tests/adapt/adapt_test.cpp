@@ -91,8 +91,9 @@ TEST_CASE("a closed gate costs nothing, feature extraction included") {
     assign(slice(select(gates, 2, 1), 0, hearing), 0);
     const Profile profile;
     student(batch, gates);
-    CHECK(std::any_of(profile.rows().begin(), profile.rows().end(),
-                      [](const Profile::Row& row) { return row.op == "spectrogram"; }) == (hearing > 0));
+    CHECK(std::ranges::any_of(profile.rows(), [](const Profile::Row& row) {
+            return row.op == "spectrogram";
+          }) == (hearing > 0));
     return profile.macs();
   };
   CHECK(macs(1) > macs(0));
@@ -123,7 +124,7 @@ TEST_CASE("the policy learns to look only when it cannot hear, and the run loads
   CHECK(learned["usage"] == metrics["random_policy"]["usage"]);
   CHECK(learned["conditions"]["clean"]["usage"]["video"] < 0.15);
   CHECK(learned["conditions"]["<loud>"]["usage"]["video"] > 0.85);
-  CHECK(contents(folder / "report.html").find("<loud>") == std::string::npos);
+  CHECK_FALSE(contents(folder / "report.html").contains("<loud>"));
 
   fresh.student.width = 32;  // the run's settings replace the task's
   const Model model = Model::load(fresh, folder.path());
@@ -133,7 +134,7 @@ TEST_CASE("the policy learns to look only when it cannot hear, and the run loads
   std::ostringstream csv;
   write_csv(csv, again.table(false));
   CHECK(csv.str().starts_with("id,label,prediction,condition,gate_video,gate_audio,gate_motion\ntake/2:0,"));
-  CHECK(csv.str().find(",\"'=mid,\"\"dle\"\"\",") != std::string::npos);
+  CHECK(csv.str().contains(",\"'=mid,\"\"dle\"\"\","));
 }
 
 TEST_CASE("a run that stops in any stage resumes to the very same weights") {

@@ -54,8 +54,9 @@ TEST_CASE("frames that are not picked are never encoded") {
 }
 
 TEST_CASE("the preview scores frames alike in training and at inference") {
-  const GateLayout layout({{"video", SensorKind::video, 10, {1, 16, 16}, 5}, {"audio", SensorKind::audio, 8000, {1}, 4000}},
-                          {Gating::frames, Gating::whole}, 1);
+  const GateLayout layout(
+      {{"video", SensorKind::video, 10, {1, 16, 16}, 5}, {"audio", SensorKind::audio, 8000, {1}, 4000}},
+      {Gating::frames, Gating::whole}, 1);
   Preview preview(layout, {.width = 16});
   const Batch batch{{"audio", randn({3, 4000, 1})}};
   const Tensor<float> in_training = preview.margins(batch).detach();

@@ -47,7 +47,7 @@ TEST_CASE("threads: parallel_for visits every position once") {
     parallel_for(n, 100000, [&](Range r) {
       for (Index i = r.begin; i < r.end; ++i) ++visits[i];
     });
-    CHECK(std::count(visits.begin(), visits.end(), 1) == n);
+    CHECK(std::ranges::count(visits, 1) == n);
   }
 }
 

@@ -30,8 +30,7 @@ TEST_CASE("a folder includes only earlier folders, and heavy libraries stay wher
   const std::set<std::string> opt_in{"ego/io/eigen.hpp", "ego/train/command_line.hpp",
                                      "ego/adapt/commands.hpp"};
   const auto layer_of = [&](const std::string& path) {
-    return std::find(layers.begin(), layers.end(), path.substr(4, path.find_first_of("/.", 4) - 4)) -
-           layers.begin();
+    return std::ranges::find(layers, path.substr(4, path.find_first_of("/.", 4) - 4)) - layers.begin();
   };
   std::set<std::string> headers, reached = opt_in;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root / "ego")) {

@@ -95,7 +95,7 @@ TEST_CASE("a summary gives each layer's shape, parameters and MACs, and leaves t
   CHECK(rows[0].macs == 2 * 16 * 8 * 27);
   CHECK(rows[2].name == "3");
   CHECK(summary.macs() == rows[0].macs + Index{2} * 128 * 10);
-  CHECK(text(summary).find("[2, 10]") != std::string::npos);
+  CHECK(text(summary).contains("[2, 10]"));
   CHECK(model.training());
   CHECK(model.state_dict().at("1.num_batches_tracked").as<Index>().item() == 0);
 }

@@ -133,7 +133,7 @@ TEST_CASE("profile: counts the direct algorithm's MACs, for the ops that ran") {
   CHECK(macs_of([&] { attention(x, x, x, 3); }) == 2 * 2 * 6 * 6 * 9);
   CHECK(macs_of([&] { recurrent(Cell::gru, x, gru, state); }) == 12 * 12 * (9 + 4));
   CHECK(macs_of([&] { sum(relu(leaf(clone(x)))).backward(); }) == 0);
-  CHECK(text(outer).find("relu backward") != std::string::npos);
+  CHECK(text(outer).contains("relu backward"));
 }
 
 TEST_CASE("dropout: drops at its rate, keeps the mean, and masks the gradient alike") {
@@ -263,8 +263,7 @@ TEST_CASE("losses: with every position ignored, the loss and its gradient are ze
 TEST_CASE("gradcheck: finds a wrong backward") {
   const auto square_with_slope = [](double factor) {
     return [factor](const Tensors<double>& x) {
-      return map(
-          "square", x[0], [](double v) { return v * v; }, [factor](double v) { return factor * v; });
+      return map("square", x[0], [](double v) { return v * v; }, [factor](double v) { return factor * v; });
     };
   };
   CHECK(gradcheck(square_with_slope(2), {sample({5}, 0)}) < 1e-6);

@@ -66,7 +66,7 @@ TEST_CASE("simulate, inspect, train, eval and predict") {
 
 TEST_CASE("the examples run") {
   const Shell shell;
-  CHECK(shell("quickstart").out.find("accuracy 1") != std::string::npos);
+  CHECK(shell("quickstart").out.contains("accuracy 1"));
   shell.must("custom_task simulate set");
   const Json metrics = shell("custom_task train set --out run --set epochs=10 --set teacher.epochs=4").json();
   CHECK(metrics["learned_policy"]["error"] < metrics["random_policy"]["error"]);
@@ -108,14 +108,13 @@ TEST_CASE("GRID clips import in either form, and bad ones are named") {
     CHECK(video.at({10, 0, 16, 24}) < 160);
     CHECK(video.at({11, 0, 16, 24}) > 220);
     const std::vector<std::int16_t> sound = to_vector(recording.tensors.at("audio").as<std::int16_t>());
-    CHECK(std::abs(std::find_if(sound.begin(), sound.end(), [](int sample) { return sample > 4000; }) -
-                   sound.begin() - 6400) < 80);
+    CHECK(std::abs(std::ranges::find_if(sound, [](int sample) { return sample > 4000; }) - sound.begin() -
+                   6400) < 80);
   }
 
   shell.must(text("ego-classify train set --out run", kBrief));
-  CHECK(shell("ego-classify predict run corpus/s7/a.mpg").out.find("\na:1,blue,") != std::string::npos);
-  CHECK(shell("cp corpus/s7/a.mpg lone.mpg && ego-classify predict run lone.mpg").out.find("\nlone:5,,") !=
-        std::string::npos);
+  CHECK(shell("ego-classify predict run corpus/s7/a.mpg").out.contains("\na:1,blue,"));
+  CHECK(shell("cp corpus/s7/a.mpg lone.mpg && ego-classify predict run lone.mpg").out.contains("\nlone:5,,"));
 
   const auto before = snapshot(shell / "set");
   const auto refused = [&](const std::string& file, std::string_view cause) {

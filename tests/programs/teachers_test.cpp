@@ -22,8 +22,7 @@ TEST_CASE("an outside teacher is matched by id and class name, scored, and disti
   for (auto example = listed["examples"].rbegin(); example != listed["examples"].rend(); ++example) {
     if ((*example)["split"] == "test") continue;
     ids.push_back((*example)["id"]);
-    answers.push_back(std::find(classes.begin(), classes.end(), (*example)["label"].get<std::string>()) -
-                      classes.begin());
+    answers.push_back(std::ranges::find(classes, (*example)["label"].get<std::string>()) - classes.begin());
   }
   const Tensor<float> known = one_hot(tensor<Index>({50}, answers), 13);
   const auto add = [&](const TensorMap& tensors) {
@@ -55,7 +54,7 @@ TEST_CASE("an outside teacher is matched by id and class name, scored, and disti
     const Result trained =
         shell(text(program, " train set --out run --force --teacher oracle --set epochs=3"));
     CHECK(trained.json()["teacher"]["accuracy"] == 100);
-    CHECK(trained.err.find("teacher 1/") == std::string::npos);
+    CHECK_FALSE(trained.err.contains("teacher 1/"));
   }
   CHECK(shell("ego-classify eval run set").json()["examples"] == 10);
   shell("ego-action train set --out other --teacher sage").check_failed(1, {"no teacher 'sage'", "oracle"});

@@ -95,7 +95,7 @@ TEST_CASE("action: the picked frame beats blind choices, and a recording gives a
   CHECK(timeline.starts_with("recording,time,frame,prediction,probability,label,verb,noun\n"));
   CHECK(lines(timeline) == 1 + scores["events"]["picks"].get<Index>());
   shell.must("ffmpeg -v error -f lavfi -i color=gray:64x48:25:2 -f lavfi -i sine=200:d=2 clip.mp4");
-  CHECK(shell("ego-action predict run clip.mp4").out.find("\nclip,") != std::string::npos);
+  CHECK(shell("ego-action predict run clip.mp4").out.contains("\nclip,"));
 }
 
 TEST_CASE("ablate: rows share their stages, and a second call goes on from the first") {
@@ -116,7 +116,7 @@ TEST_CASE("ablate: rows share their stages, and a second call goes on from the f
 
   const Result again = shell(command + " --table policies");
   CHECK(again.json()["policies"][2]["mean"]["error"] == rows[2]["mean"]["error"]);
-  CHECK(again.err.find("loss") == std::string::npos);
+  CHECK_FALSE(again.err.contains("loss"));
   shell(command + " --budget 0.4").check_failed(1, {"tables", "other settings", "--force"});
   shell(command + " --table noise").check_failed(1, {"no table 'noise'", "baselines"});
 

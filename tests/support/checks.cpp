@@ -35,7 +35,7 @@ void check_error(const std::function<void()>& call, std::initializer_list<std::s
     message = error.what();
   }
   for (const std::string_view word : words) {
-    CHECK_MESSAGE(message.find(word) != std::string::npos, text("no '", word, "' in error '", message, "'"));
+    CHECK_MESSAGE(message.contains(word), text("no '", word, "' in error '", message, "'"));
   }
 }
 

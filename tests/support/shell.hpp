@@ -20,7 +20,7 @@ struct Result {
   }
   void check_failed(int code, std::initializer_list<std::string_view> words) const {
     CHECK_MESSAGE(status == code, err);
-    for (const std::string_view word : words) CHECK_MESSAGE(err.find(word) != err.npos, err);
+    for (const std::string_view word : words) CHECK_MESSAGE(err.contains(word), err);
   }
 };
 
@@ -50,6 +50,6 @@ class Shell : public Folder {
 inline constexpr const char* kBrief =
     " --set epochs=3 --set teacher.epochs=1 --set teacher.channels=8 --set teacher.width=32";
 
-inline Index lines(const std::string& csv) { return std::count(csv.begin(), csv.end(), '\n'); }
+inline Index lines(const std::string& csv) { return std::ranges::count(csv, '\n'); }
 
 }  // namespace ego::testing

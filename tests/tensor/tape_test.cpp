@@ -15,8 +15,7 @@ using Floats = std::vector<float>;
 /// An op as a user would add it.
 Tensor<float> cube(const Tensor<float>& x) {
   Tensor<float> y = empty_like(x);
-  for_each_value(
-      "cube", [](float v) { return v * v * v; }, y, x);
+  for_each_value("cube", [](float v) { return v * v * v; }, y, x);
   if (needs_grad(x)) {
     record("cube", y, {x}, [input = Saved(x)](const Tensor<float>& dy, Grads<float>& grads) {
       grads.add(0, 3 * dy * square(input.get()));
@@ -93,7 +92,9 @@ TEST_CASE("tape: NoGrad nests, and holds for its own thread only") {
   const Tensor<float> x = leaf(ones({}));
   {
     const NoGrad outer;
-    { const NoGrad inner; }
+    {
+      const NoGrad inner;
+    }
     CHECK_FALSE((x * x).requires_grad());
     bool recorded_elsewhere = false;
     std::thread([&] { recorded_elsewhere = (x * x).requires_grad(); }).join();

@@ -113,7 +113,7 @@ TEST_CASE("a report keeps text as text, and draws flat or empty charts") {
   report.table({{"a&b"}, {"<td>"}});
   report.chart({"<x>", "<y>", {{"<flat>", {{1, 1}}}, {"empty"}}});
   for (const char* raw : {"<script>", "<x>", "<y>", "<flat>", "a&b", "nan"})
-    CHECK(report.html().find(raw) == std::string::npos);
+    CHECK_FALSE(report.html().contains(raw));
   CHECK(aligned({{"name", "n"}, {"a", "100"}}) == "name     n\na      100\n");
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 #include <vector>
@@ -31,7 +32,7 @@ class Ablator {
     std::vector<std::string> names;
     for (const AblationTable& table : tables_) names.push_back(table.name);
     for (const std::string& name : options_.tables) {
-      if (std::find(names.begin(), names.end(), name) == names.end())
+      if (!std::ranges::contains(names, name))
         fail_in("--table", "this task and set have no table '", name, "'; they have ", join(names));
     }
     if (options_.tables.empty()) options_.tables = names;
@@ -81,7 +82,7 @@ class Ablator {
   std::vector<AblationTable> chosen() const {
     std::vector<AblationTable> some = tables_;
     std::erase_if(some, [&](const AblationTable& table) {
-      return std::count(options_.tables.begin(), options_.tables.end(), table.name) == 0;
+      return !std::ranges::contains(options_.tables, table.name);
     });
     return some;
   }
@@ -97,7 +98,7 @@ class Ablator {
       const Json flat = scored(row, run, set).flatten();
       for (const auto& entry : flat.items()) {
         std::string key = entry.key().substr(1);
-        std::replace(key.begin(), key.end(), '/', '.');
+        std::ranges::replace(key, '/', '.');
         if (entry.value().is_number()) samples[key].push_back(entry.value());
       }
     }

@@ -31,7 +31,7 @@ struct EnergyModel {
 
   /// For how much of one recording's stretches the sensor is on. Where they overlap, time counts once.
   double seconds_on(std::vector<Need> needs) const {
-    std::sort(needs.begin(), needs.end(), [](const Need& a, const Need& b) { return a.start < b.start; });
+    std::ranges::sort(needs, [](const Need& a, const Need& b) { return a.start < b.start; });
     double total = 0, counted_until = -1e300, on_until = -1e300;
     for (const Need& need : needs) {
       if (need.wanted)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -43,7 +44,7 @@ class GateLayout {
   Gating gating(Index sensor) const { return gatings_[sensor]; }
   /// The first sensor that is switched this way, or -1.
   Index first(Gating wanted) const {
-    const auto found = std::find(gatings_.begin(), gatings_.end(), wanted);
+    const auto found = std::ranges::find(gatings_, wanted);
     return found == gatings_.end() ? -1 : found - gatings_.begin();
   }
 

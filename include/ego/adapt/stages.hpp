@@ -108,8 +108,7 @@ class Stages : public nn::Module {
               const std::function<Tensor<float>(const Batch&, Index)>& loss,
               const std::function<Json()>& validate) {
     Parameters parameters;
-    for (const nn::Module* learner : learners)
-      std::ranges::copy(learner->parameters(), std::back_inserter(parameters));
+    for (const nn::Module* learner : learners) parameters.append_range(learner->parameters());
     const auto prepare = [this, learners] {
       eval(), freeze();  // batch norm's statistics too
       if (!learns()) model.policy->calibrate(validation_, watched_, recipe_.budget);

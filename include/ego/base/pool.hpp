@@ -83,12 +83,12 @@ inline Arena& own_arena() {
 }
 
 inline Block* new_block(std::size_t bytes) {
-  void* memory = ::operator new (sizeof(Block) + bytes, std::align_val_t{kAlignment}, std::nothrow);
+  void* memory = ::operator new(sizeof(Block) + bytes, std::align_val_t{kAlignment}, std::nothrow);
   if (memory == nullptr) fail("allocate", "out of memory for ", bytes, " bytes");
   return new (memory) Block{};
 }
 
-inline void delete_block(Block* block) { ::operator delete (block, std::align_val_t{kAlignment}); }
+inline void delete_block(Block* block) { ::operator delete(block, std::align_val_t{kAlignment}); }
 
 }  // namespace detail
 

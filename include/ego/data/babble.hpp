@@ -34,7 +34,7 @@ class Babble {
   /// it. The other voices come from the same moment of their recordings, which repeat if they are shorter.
   /// The ratio is that of whole recordings' powers, so a quiet word is harder than a loud one.
   void mix(std::span<float> out, Index recording, Index first, const Condition& condition, Rng rng) const {
-    std::fill(out.begin(), out.end(), 0.F);
+    std::ranges::fill(out, 0.F);
     if (condition.snr_db) add_babble(out, recording, first, *condition.snr_db, rng);
     add(out, recording, first, 1);
   }
@@ -46,7 +46,7 @@ class Babble {
     double power = 0;
     while (std::ssize(voices) < std::min(kVoices, std::ssize(sounds_) - 1)) {
       const Index other = rng.below(std::ssize(sounds_));
-      if (other == recording || std::find(voices.begin(), voices.end(), other) != voices.end()) continue;
+      if (other == recording || std::ranges::contains(voices, other)) continue;
       voices.push_back(other);
       power += powers_[other];
     }

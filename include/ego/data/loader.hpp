@@ -41,8 +41,7 @@ class Loader {
   Loader(const Set& set, const std::string& split)
       : place_(set.place()), schema_(set.schema()), recordings_(set.recordings(split)) {
     const auto& conditions = schema_.conditions;
-    const bool noisy =
-        std::any_of(conditions.begin(), conditions.end(), [](const Condition& c) { return c.snr_db; });
+    const bool noisy = std::ranges::any_of(conditions, [](const Condition& c) { return c.snr_db; });
     for (const Sensor& sensor : schema_.sensors) {
       if (sensor.kind != SensorKind::audio) continue;
       if (noisy && recordings_.size() < 2)
@@ -151,7 +150,7 @@ class Loader {
     const Index size = sensor.shape.numel() * element_size(samples.dtype()), last = samples.dim(0) - 1;
     for (Index i = 0; i < sensor.window; ++i)
       std::memcpy(out + i * size, samples.raw() + std::clamp<Index>(first + i, 0, last) * size, size);
-    if (sensor.kind == SensorKind::series && !std::all_of(values.begin(), values.end(), is_finite))
+    if (sensor.kind == SensorKind::series && !std::ranges::all_of(values, is_finite))
       fail_in(place_, "example '", id(item), "': sensor '", sensor.name, "' holds NaN or infinity");
   }
 

@@ -56,14 +56,11 @@ struct Schema {
   std::vector<Condition> conditions{{"clean"}};
   Json source = Json::object();  // "kind" names the importer or simulator; the rest is its own
 
-  bool has_target(const std::string& name) const {
-    return std::find(targets.begin(), targets.end(), name) != targets.end();
-  }
+  bool has_target(const std::string& name) const { return std::ranges::contains(targets, name); }
   bool labelled() const { return has_target("label"); }
   /// The position of the first sensor of a kind, or -1.
   Index first(SensorKind kind) const {
-    const auto found =
-        std::find_if(sensors.begin(), sensors.end(), [&](const Sensor& s) { return s.kind == kind; });
+    const auto found = std::ranges::find_if(sensors, [&](const Sensor& s) { return s.kind == kind; });
     return found == sensors.end() ? -1 : found - sensors.begin();
   }
   bool simulated() const { return source.contains("simulated") && source["simulated"] == true; }
@@ -157,8 +154,7 @@ struct Schema {
  private:
   static Sensor sensor_from_json(const Json& json, const std::string& place) {
     const auto name = json.at("name").get<std::string>();
-    const auto* kind =
-        std::find(kSensorKinds.begin(), kSensorKinds.end(), json.at("kind").get<std::string>());
+    const auto* kind = std::ranges::find(kSensorKinds, json.at("kind").get<std::string>());
     if (kind == kSensorKinds.end())
       fail_in(place, "sensor '", name, "': its kind must be one of ", join(kSensorKinds));
     const auto sizes = json.at("shape").get<std::vector<Index>>();

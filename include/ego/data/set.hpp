@@ -141,8 +141,8 @@ class Set {
   Set seen_by(const Schema& model) const {
     Set seen = *this;
     for (const Sensor& wanted : model.sensors) {
-      const auto own = std::find_if(schema_.sensors.begin(), schema_.sensors.end(),
-                                    [&](const Sensor& s) { return s.name == wanted.name; });
+      const auto own =
+          std::ranges::find_if(schema_.sensors, [&](const Sensor& s) { return s.name == wanted.name; });
       if (own == schema_.sensors.end())
         fail_in(place_, "has no sensor '", wanted.name, "', which the run needs");
       if (own->kind != wanted.kind || own->shape != wanted.shape || own->rate != wanted.rate) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <iomanip>
 #include <optional>
 #include <set>
@@ -74,8 +75,7 @@ class SetWriter {
     std::string shard;
     do {
       shard = text("shard-", std::setfill('0'), std::setw(5), next_number_++, ".safetensors");
-    } while (exists(folder_ / shard) ||
-             std::find(obsolete_.begin(), obsolete_.end(), shard) != obsolete_.end());
+    } while (exists(folder_ / shard) || std::ranges::contains(obsolete_, shard));
     save_safetensors(folder_ / shard, pending_);
     shards_.push_back(shard);
     pending_.clear();

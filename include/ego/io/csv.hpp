@@ -12,7 +12,7 @@ inline void write_csv_row(std::ostream& out, const std::vector<std::string>& cel
   for (const std::string& cell : cells) {
     if (&cell != cells.data()) out << ',';
     const bool number = cell.find_first_not_of("0123456789.", cell.starts_with('-') ? 1 : 0) == cell.npos;
-    const bool formula = !number && std::string_view("=+-@\t\r").find(cell[0]) != cell.npos;
+    const bool formula = !number && std::string_view("=+-@\t\r").contains(cell[0]);
     const bool quoted = cell.find_first_of(",;\"\t\r\n") != cell.npos;
     out << (quoted ? "\"" : "") << (formula ? "'" : "");
     for (const char c : cell) out << c << (c == '"' ? "\"" : "");

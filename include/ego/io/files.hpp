@@ -56,7 +56,7 @@ struct Bytes {
 /// Pages are read when touched, so the file may exceed RAM. Writes to the bytes never reach it.
 inline Bytes map_file(const Path& path) {
   const detail::Descriptor file(path);
-  struct stat status {};
+  struct stat status{};
   if (::fstat(file.number(), &status) != 0) detail::fail_with_errno(path, "read");
   if (!S_ISREG(status.st_mode))
     fail_in(path, S_ISDIR(status.st_mode) ? "is a folder, not a file" : "is not a regular file");

@@ -27,7 +27,7 @@ inline std::string_view npy_field(const Path& path, std::string_view header, std
 }
 
 inline Shape npy_shape(const Path& path, std::string sizes) {
-  std::replace(sizes.begin(), sizes.end(), ',', ' ');
+  std::ranges::replace(sizes, ',', ' ');
   std::istringstream in(sizes + " ;");
   std::vector<Index> values;
   for (Index size = 0; in >> std::ws && in.peek() != ';'; values.push_back(size)) {
@@ -59,8 +59,7 @@ inline AnyTensor load_npy(const Path& path) {
   const auto dtype = static_cast<DType>(known - detail::kNpyTypes.begin());
   const Shape shape =
       detail::npy_shape(path, std::string(detail::npy_field(path, header, "shape", '(', ")")));
-  const bool fortran =
-      detail::npy_field(path, header, "fortran_order", ':', ",}").find("True") != header.npos;
+  const bool fortran = detail::npy_field(path, header, "fortran_order", ':', ",}").contains("True");
   Dims order;
   for (Index axis = 0; axis < shape.rank(); ++axis) order.push_back(fortran ? shape.rank() - 1 - axis : axis);
 

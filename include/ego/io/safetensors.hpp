@@ -27,13 +27,13 @@ inline constexpr std::uint64_t kLongestHeader = 100'000'000;
 inline std::pair<AnyTensor, Range> safetensors_entry(const Bytes& file, std::size_t data,
                                                      const nlohmann::json& entry, const std::string& place) {
   const auto type = entry.at("dtype").get<std::string>();
-  const auto* known = std::find(kDTypeNames.begin(), kDTypeNames.end(), type);
+  const auto* known = std::ranges::find(kDTypeNames, type);
   if (known == kDTypeNames.end()) fail_in(place, "its type ", type, " is not one of ", join(kDTypeNames));
   const auto dtype = static_cast<DType>(known - kDTypeNames.begin());
 
   const auto whole_numbers = [&](const char* key) {
     const nlohmann::json& list = entry.at(key);
-    const bool good = list.is_array() && std::all_of(list.begin(), list.end(), [](const nlohmann::json& n) {
+    const bool good = list.is_array() && std::ranges::all_of(list, [](const nlohmann::json& n) {
                         return n.is_number_unsigned() && n.get<Index>() >= 0;
                       });
     if (!good) fail_in(place, "its ", key, " must be a list of whole numbers from 0 up");
@@ -84,7 +84,7 @@ inline TensorFile parse_safetensors(const Bytes& file, const std::string& place)
       }
     });
   }
-  std::sort(spans.begin(), spans.end());
+  std::ranges::sort(spans);
   spans.emplace_back(file.size - 8 - length, 0);
   Index covered = 0;
   for (const auto& [begin, end] : spans) {
@@ -102,10 +102,9 @@ inline TensorFile load_safetensors(const Path& path) { return parse_safetensors(
 inline void write_safetensors(std::ostream& out, const TensorMap& tensors, const Metadata& metadata = {}) {
   std::vector<const TensorMap::value_type*> entries;
   for (const auto& entry : tensors) entries.push_back(&entry);
-  std::stable_sort(entries.begin(), entries.end(),
-                   [](const auto* a, const auto* b) {  // so that all are aligned
-                     return element_size(a->second.dtype()) > element_size(b->second.dtype());
-                   });
+  std::ranges::stable_sort(entries, [](const auto* a, const auto* b) {  // so that all are aligned
+    return element_size(a->second.dtype()) > element_size(b->second.dtype());
+  });
 
   nlohmann::json header = nlohmann::json::object();
   if (!metadata.empty()) header["__metadata__"] = metadata;

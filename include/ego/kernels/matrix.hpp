@@ -51,7 +51,11 @@ struct Matrix {
     return part;
   }
 
-  operator Matrix<const T>() const requires(!std::is_const_v<T>) { return {data, rows, cols}; }
+  operator Matrix<const T>() const
+    requires(!std::is_const_v<T>)
+  {
+    return {data, rows, cols};
+  }
 };
 
 /// An input of a kernel on T. It takes no part in deducing T, so a writable matrix converts to it.

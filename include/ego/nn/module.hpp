@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -92,7 +93,7 @@ class Module {
     Visitor v;
     v.on_parameter = [&](const std::string& name, const Tensor<float>& values) {
       const auto same = [&](const auto& other) { return other.second.is(values); };
-      if (std::none_of(found.begin(), found.end(), same)) found.emplace_back(name, values);
+      if (std::ranges::none_of(found, same)) found.emplace_back(name, values);
     };
     show(v);
     return found;

@@ -33,8 +33,8 @@ class Summary {
   /// One for each module that has parameters of its own or ran as a layer.
   std::vector<Row> rows() const {
     std::vector<Row> shown;
-    std::copy_if(rows_.begin(), rows_.end(), std::back_inserter(shown),
-                 [](const Row& row) { return row.output || row.parameters > 0; });
+    std::ranges::copy_if(rows_, std::back_inserter(shown),
+                         [](const Row& row) { return row.output || row.parameters > 0; });
     return shown;
   }
   Index parameters() const { return total_.parameters; }

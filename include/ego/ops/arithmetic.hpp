@@ -127,18 +127,18 @@ Tensor<T> minimum(const Tensor<T>& a, const Tensor<T>& b) {
 
 // `a += b` makes a new tensor and points the handle a at it, so it is differentiable.
 // assign() writes in place.
-#define EGO_SCALAR_FORMS(op)                                \
-  template <class T>                                        \
-  Tensor<T> operator op(const Tensor<T>& a, Scalar<T> b) {  \
-    return a op raw::scalar(b);                             \
-  }                                                         \
-  template <class T>                                        \
-  Tensor<T> operator op(Scalar<T> a, const Tensor<T>& b) {  \
-    return raw::scalar(a) op b;                             \
-  }                                                         \
-  template <class T, class Other>                           \
-  Tensor<T>& operator op##=(Tensor<T>& a, const Other& b) { \
-    return a = a op b;                                      \
+#define EGO_SCALAR_FORMS(op)                                   \
+  template <class T>                                           \
+  Tensor<T> operator op(const Tensor<T>& a, Scalar<T> b) {     \
+    return a op raw::scalar(b);                                \
+  }                                                            \
+  template <class T>                                           \
+  Tensor<T> operator op(Scalar<T> a, const Tensor<T>& b) {     \
+    return raw::scalar(a) op b;                                \
+  }                                                            \
+  template <class T, class Other>                              \
+  Tensor<T>& operator op## = (Tensor<T> & a, const Other& b) { \
+    return a = a op b;                                         \
   }
 EGO_SCALAR_FORMS(+)
 EGO_SCALAR_FORMS(-)

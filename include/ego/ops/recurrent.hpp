@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "ego/kernels/recurrent.hpp"
@@ -205,7 +206,7 @@ Tensor<T> recurrent(Cell cell, const Tensor<T>& x,
                            std::ssize(weights) * (gates[0].bytes() + weights[0].hidden.values().bytes())});
   const detail::Recurrence<T> loop(cell, std::move(gates), state);
   const Tensor<T> flat = loop.forward(weights);
-  if (std::any_of(inputs.begin(), inputs.end(), needs_grad<T>)) {
+  if (std::ranges::any_of(inputs, needs_grad<T>)) {
     pool::Vector<Saved<T>> saved;
     for (const RecurrentWeights<T>& w : weights) saved.emplace_back(w.hidden.values());
     record(op, flat, inputs, [loop, saved, out = Saved(flat)](const Tensor<T>& dy, Grads<T>& grads) {

@@ -10,9 +10,8 @@ namespace raw {
 template <class Work>
 void for_rows(const AnyTensor& x, const Work& work) {
   const Index cols = x.dim(-1);
-  parallel_for(cols > 0 ? x.numel() / cols : 0, 4 * cols + 32, [&](Range rows) {
-    work(kernels::Extent{rows.size(), cols}, rows.begin * cols);
-  });
+  parallel_for(cols > 0 ? x.numel() / cols : 0, 4 * cols + 32,
+               [&](Range rows) { work(kernels::Extent{rows.size(), cols}, rows.begin * cols); });
 }
 
 /// Along the last axis.

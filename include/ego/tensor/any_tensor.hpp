@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -64,8 +65,7 @@ class AnyTensor {
   static AnyTensor borrow(DType dtype, void* data, const Shape& shape, const Strides& strides,
                           std::shared_ptr<const void> keeper = nullptr) {
     checked_numel("borrow", shape);
-    if (strides.rank() != shape.rank() ||
-        std::any_of(strides.begin(), strides.end(), [](Index s) { return s < 0; })) {
+    if (strides.rank() != shape.rank() || std::ranges::any_of(strides, [](Index s) { return s < 0; })) {
       fail<ShapeError>("borrow", "strides ", strides, " must give a step of 0 or more for each axis of ",
                        shape);
     }

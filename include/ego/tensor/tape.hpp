@@ -248,7 +248,9 @@ class BackwardPass {
 }  // namespace detail
 
 template <class T>
-void Tensor<T>::set_requires_grad(bool required) const requires std::floating_point<T> {
+void Tensor<T>::set_requires_grad(bool required) const
+  requires std::floating_point<T>
+{
   if (required == requires_grad()) return;
   auto leaf = required ? pool::make_shared<Node<T>>() : nullptr;
   if (required) leaf->shape = shape(), leaf->order = order();

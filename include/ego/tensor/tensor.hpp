@@ -46,7 +46,8 @@ class Tensor : public AnyTensor {
 
   bool requires_grad() const { return defined() && state().node != nullptr; }
   /// Makes this a leaf that gathers gradients, or freezes it.
-  void set_requires_grad(bool required) const requires std::floating_point<T>;
+  void set_requires_grad(bool required) const
+    requires std::floating_point<T>;
   /// A leaf's gradient; undefined until a backward has reached it.
   Tensor grad() const;
   /// Drops the gradient, so that an optimiser leaves this tensor alone unless a backward reaches it again.

@@ -42,7 +42,7 @@ inline std::optional<Strides> reshaped_strides(const AnyTensor& x, const Shape& 
 
 /// Fills in a size of -1.
 inline Shape resolved_shape(const Shape& from, const Shape& wanted) {
-  const Index open = std::find(wanted.begin(), wanted.end(), -1) - wanted.begin();
+  const Index open = std::ranges::find(wanted, -1) - wanted.begin();
   Shape shape = wanted;
   if (open < shape.rank()) {
     const Index known = checked_numel("reshape", shape.without(open));

@@ -15,7 +15,7 @@ class Scale {
  public:
   Scale(std::vector<double> values, double from, double to) : from_(from), to_(to) {
     std::erase_if(values, [](double value) { return !is_finite(value); });
-    std::sort(values.begin(), values.end());
+    std::ranges::sort(values);
     double low = values.empty() ? 0 : values.front(), high = values.empty() ? 0 : values.back();
     if (high - low <= 1e-9 * std::abs(low)) low = std::min(low, 0.0), high = std::max(high, 1.0);
     const double rough = (high - low) / 6, unit = std::pow(10, std::floor(std::log10(rough)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <utility>
@@ -112,7 +113,7 @@ class Loop {
         step(stage, 0, micro_batches[times.size() % micro_batches.size()], optimizer, 0);
         times.push_back(one.seconds());
       }
-      std::sort(times.begin(), times.end());
+      std::ranges::sort(times);
       all.seconds += times[(times.size() - 1) / 2] * static_cast<double>(left * std::ssize(micro_batches));
     }
     all.bytes = pool::held_bytes() - std::min(saved_bytes, pool::held_bytes());

@@ -30,8 +30,7 @@ class Optimizer {
     for (const Tensor<float>& values : parameters) {
       if (!values.is_dense())
         fail("optimizer", "a parameter ", values.shape(), " is a view with gaps; clone it");
-      if (std::any_of(slots_.begin(), slots_.end(),
-                      [&](const Slot& slot) { return slot.values.is(values); })) {
+      if (std::ranges::any_of(slots_, [&](const Slot& slot) { return slot.values.is(values); })) {
         fail("optimizer", "a parameter ", values.shape(), " was given twice");
       }
       slots_.push_back({values, groups_.size()});

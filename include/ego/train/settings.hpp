@@ -121,7 +121,7 @@ class Settings {
 
 /// The items of a setting such as "video, audio".
 inline std::vector<std::string> list_items(std::string list) {
-  std::replace(list.begin(), list.end(), ',', ' ');
+  std::ranges::replace(list, ',', ' ');
   std::istringstream in(list);
   return {std::istream_iterator<std::string>(in), {}};
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "ego/adapt/model.hpp"
 #include "ego/adapt/tasks/classify.hpp"
 #include "ego/adapt/tasks/frame_encoder.hpp"
@@ -177,15 +179,15 @@ class Action : public Classify {
     const Preview* finder = event_finder(model);
     if (finder == nullptr) return {};
     Table rows{{"recording", "time", "frame", "prediction", "probability", "label"}};
-    if (parts_.present) rows[0].insert(rows[0].end(), ActionParts::kNames.begin(), ActionParts::kNames.end());
+    if (parts_.present) rows[0].append_range(ActionParts::kNames);
     for (Index r = 0; r < std::ssize(loader.recordings()); ++r) {
       const Recording& recording = loader.recordings()[r];
       const auto spans = spans_of(recording);
       for (const Event& event : finder->rule()(finder->listen(loader, r, 0))) {
         const std::vector<Tensor<float>> logits = recognise(model, *finder, loader, r, event);
         const double time = frame_time(event.frame, finder->video().rate);
-        const auto span = std::find_if(spans.begin(), spans.end(),
-                                       [&](const auto& s) { return s[0] <= time && time < s[1]; });
+        const auto span =
+            std::ranges::find_if(spans, [&](const auto& s) { return s[0] <= time && time < s[1]; });
         const bool labelled = span != spans.end() && loader.schema().labelled();
         rows.push_back(
             {recording.name, decimals(time, 3), text(event.frame),

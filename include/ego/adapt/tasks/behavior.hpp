@@ -150,8 +150,8 @@ class Behavior : public Task {
              (s.name == "head" ? s.shape[0] == 6
                                : (s.name == "gaze" || s.name == "motion") && s.shape[0] == 3);
     };
-    if (batch.contains("teacher.features") ||
-        !std::ranges::all_of(schema.sensors, known) || default_rng().below(2) == 0)
+    if (batch.contains("teacher.features") || !std::ranges::all_of(schema.sensors, known) ||
+        default_rng().below(2) == 0)
       return;
     const Tensor<float> vector = tensor({3}, {-1, 1, 1}), turn_and_vector = cat({-vector, vector});
     for (const char* name : {"gaze", "head", "motion", "future", "teacher.logits"}) {
@@ -164,7 +164,8 @@ class Behavior : public Task {
   /// gaze toward the resting place of those it was trained on.
   void offset_gaze(Batch& batch) const {
     const Tensor<float> gaze = batch.at("gaze").as<float>(), future = clone(batch.at("future").as<float>());
-    const Tensor<float> offset = randn({gaze.dim(0), 1, 3}) * tensor({3}, {1, 1, 0}) * static_cast<float>(drift);
+    const Tensor<float> offset =
+        randn({gaze.dim(0), 1, 3}) * tensor({3}, {1, 1, 0}) * static_cast<float>(drift);
     const auto moved = [&](const Tensor<float>& x) { return normalize(x + offset) * norm(x, 2, true); };
     assign(select(future, 1, 0), moved(select(future, 1, 0)));
     batch["gaze"] = moved(gaze);

@@ -67,19 +67,18 @@ struct PickTally {
 
   void add(const std::vector<Event>& events, const Recording& recording, double rate) {
     std::vector<double> times(events.size());
-    std::transform(events.begin(), events.end(), times.begin(),
-                   [&](const Event& e) { return frame_time(e.frame, rate); });
-    std::sort(times.begin(), times.end());
+    std::ranges::transform(events, times.begin(), [&](const Event& e) { return frame_time(e.frame, rate); });
+    std::ranges::sort(times);
     std::vector<bool> inside(times.size());
     for (const auto& [start, end] : spans_of(recording)) {
-      const auto first = std::lower_bound(times.begin(), times.end(), start),
+      const auto first = std::ranges::lower_bound(times, start),
                  last = std::lower_bound(first, times.end(), end);
       std::fill_n(inside.begin() + (first - times.begin()), last - first, true);
       ++actions;
       picked_once += last - first == 1 ? 1 : 0;
     }
     picks += static_cast<double>(times.size());
-    in_silence += static_cast<double>(std::count(inside.begin(), inside.end(), false));
+    in_silence += static_cast<double>(std::ranges::count(inside, false));
   }
 
   /// Percentages: of actions with exactly one pick, and of picks outside every action.
