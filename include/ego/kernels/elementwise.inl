@@ -24,15 +24,21 @@ template <class F, class... Inputs>
 [[gnu::noinline]] inline void copy_transposed(Extent e, Matrix<float> y, In<float> x) {
   for (Index i = 0; i < e.rows; i += kLanes) {
     for (Index j = 0; j < e.cols; j += kLanes) {
-      Vec square[kLanes];
-      EGO_UNROLL
-      for (int k = 0; k < kLanes; ++k) {
-        square[k] = j + k < e.cols ? load(x.data + (j + k) * x.cols.stride + i, e.rows - i) : Vec{};
-      }
-      transpose(square);
-      EGO_UNROLL
-      for (int k = 0; k < kLanes; ++k) {
-        if (i + k < e.rows) store(y.data + (i + k) * y.rows.stride + j, square[k], e.cols - j);
+      const float* from = x.data + j * x.cols.stride + i;
+      float* to = y.data + i * y.rows.stride + j;
+      const Index rows = std::min(kLanes, e.rows - i), cols = std::min(kLanes, e.cols - j);
+      if (rows == kLanes && cols == kLanes) {
+        Vec square[kLanes];
+        EGO_UNROLL
+        for (int k = 0; k < kLanes; ++k) square[k] = load(from + k * x.cols.stride);
+        transpose(square);
+        EGO_UNROLL
+        for (int k = 0; k < kLanes; ++k) store(to + k * y.rows.stride, square[k]);
+      } else {  // not unrolled, as its many branches are slow to build
+        Vec edge[kLanes];
+        for (Index k = 0; k < kLanes; ++k) edge[k] = load(from + std::min(k, cols - 1) * x.cols.stride, rows);
+        transpose(edge);
+        for (Index k = 0; k < rows; ++k) store(to + k * y.rows.stride, edge[k], cols);
       }
     }
   }

@@ -87,9 +87,9 @@ class AnyTensor {
   /// The axes as they lie in memory, outermost first.
   Dims order() const { return memory_order(shape(), strides()); }
   /// Row-major with no gaps.
-  bool is_contiguous() const { return same_layout(shape(), strides(), dense_strides(shape())); }
+  [[gnu::noinline]] bool is_contiguous() const { return same_layout(shape(), strides(), dense_strides(shape())); }
   /// No gaps or repeats, in any order of the axes.
-  bool is_dense() const { return same_layout(shape(), strides(), dense_strides(shape(), order())); }
+  [[gnu::noinline]] bool is_dense() const { return same_layout(shape(), strides(), dense_strides(shape(), order())); }
 
   const std::byte* raw() const { return state().data; }
   /// Counts as a write. Ask again for each write, rather than keeping the pointer.
@@ -103,13 +103,13 @@ class AnyTensor {
   bool is(const AnyTensor& other) const { return state_ == other.state_; }
   bool shares_memory_with(const AnyTensor& other) const { return state().storage == other.state().storage; }
   /// Whether nothing else can see this memory, so that an op may overwrite it.
-  bool is_exclusive() const {
+  [[gnu::noinline]] bool is_exclusive() const {
     return state_.use_count() == 1 && state().storage.use_count() == 1 &&
            state().storage->own.data() != nullptr && is_dense();
   }
 
   /// The same memory under another shape, from `offset` elements on. Unchecked, and outside the tape.
-  AnyTensor view(const Shape& shape, const Strides& strides, Index offset = 0) const {
+  [[gnu::noinline]] AnyTensor view(const Shape& shape, const Strides& strides, Index offset = 0) const {
     const Index skipped = shape.numel() > 0 ? offset * element_size(dtype()) : 0;
     return AnyTensor({state().storage, state().data + skipped, dtype(), shape, strides, nullptr});
   }

@@ -8,6 +8,7 @@
 #include "ego/base/error.hpp"
 #include "ego/base/index.hpp"
 
+// Loops over axes stay out of line: unrolled into every op, they would slow users' builds.
 namespace ego {
 
 inline constexpr Index kMaxRank = 8;
@@ -16,8 +17,10 @@ inline constexpr Index kMaxRank = 8;
 class Dims {
  public:
   Dims() = default;
-  Dims(std::initializer_list<Index> values) : Dims(values.begin(), values.end()) {}
-  Dims(const Index* first, const Index* last) {
+  Dims(std::initializer_list<Index> values) {
+    for (const Index value : values) push_back(value);
+  }
+  [[gnu::noinline]] Dims(const Index* first, const Index* last) {
     for (; first != last; ++first) push_back(*first);
   }
 
@@ -32,7 +35,7 @@ class Dims {
     values_[rank_++] = value;
   }
 
-  Index numel() const {
+  [[gnu::noinline]] Index numel() const {
     Index product = 1;
     for (const Index size : *this) product *= size;
     return product;
@@ -44,21 +47,21 @@ class Dims {
     changed[axis] = value;
     return changed;
   }
-  Dims slice(Index first, Index last) const { return {begin() + first, begin() + last}; }
-  Dims without(Index axis) const { return slice(0, axis) + slice(axis + 1, rank_); }
-  Dims inserted(Index axis, Index value) const { return slice(0, axis) + Dims{value} + slice(axis, rank_); }
-  Dims permuted(const Dims& order) const {
+  [[gnu::noinline]] Dims slice(Index first, Index last) const { return {begin() + first, begin() + last}; }
+  [[gnu::noinline]] Dims without(Index axis) const { return slice(0, axis) + slice(axis + 1, rank_); }
+  [[gnu::noinline]] Dims inserted(Index axis, Index value) const { return slice(0, axis) + Dims{value} + slice(axis, rank_); }
+  [[gnu::noinline]] Dims permuted(const Dims& order) const {
     Dims result;
     for (const Index axis : order) result.push_back((*this)[axis]);
     return result;
   }
 
   /// One after the other.
-  friend Dims operator+(Dims a, const Dims& b) {
+  [[gnu::noinline]] friend Dims operator+(Dims a, const Dims& b) {
     for (const Index value : b) a.push_back(value);
     return a;
   }
-  friend bool operator==(const Dims& a, const Dims& b) {
+  [[gnu::noinline]] friend bool operator==(const Dims& a, const Dims& b) {
     return std::equal(a.begin(), a.end(), b.begin(), b.end());
   }
   friend std::ostream& operator<<(std::ostream& out, const Dims& dims) {
@@ -81,7 +84,7 @@ inline Index checked_axis(const char* op, Index axis, const Shape& shape, Index 
 }
 
 /// The number of elements. Throws for a negative size, and for a count too large to be held in any memory.
-inline Index checked_numel(const char* op, const Shape& shape) {
+[[gnu::noinline]] inline Index checked_numel(const char* op, const Shape& shape) {
   Index product = 1;
   for (const Index size : shape) {
     if (size < 0) fail<ShapeError>(op, "shape ", shape, " has a negative size");
@@ -93,20 +96,20 @@ inline Index checked_numel(const char* op, const Shape& shape) {
 }
 
 /// 0, 1, ..., rank - 1.
-inline Dims all_axes(Index rank) {
+[[gnu::noinline]] inline Dims all_axes(Index rank) {
   Dims axes;
   for (Index axis = 0; axis < rank; ++axis) axes.push_back(axis);
   return axes;
 }
 
-inline Dims inverse_order(const Dims& order) {
+[[gnu::noinline]] inline Dims inverse_order(const Dims& order) {
   Dims inverse = order;
   for (Index i = 0; i < order.rank(); ++i) inverse[order[i]] = i;
   return inverse;
 }
 
 /// Gapless strides that lay the axes out in `order`, outermost first.
-inline Strides dense_strides(const Shape& shape, const Dims& order) {
+[[gnu::noinline]] inline Strides dense_strides(const Shape& shape, const Dims& order) {
   Strides strides = shape;
   Index stride = 1;
   for (Index i = shape.rank() - 1; i >= 0; --i) {
@@ -116,10 +119,10 @@ inline Strides dense_strides(const Shape& shape, const Dims& order) {
   return strides;
 }
 
-inline Strides dense_strides(const Shape& shape) { return dense_strides(shape, all_axes(shape.rank())); }
+[[gnu::noinline]] inline Strides dense_strides(const Shape& shape) { return dense_strides(shape, all_axes(shape.rank())); }
 
 /// The axes as they lie in memory, outermost first. Those of size 1 or stride 0 say nothing, and stay put.
-inline Dims memory_order(const Shape& shape, const Strides& strides) {
+[[gnu::noinline]] inline Dims memory_order(const Shape& shape, const Strides& strides) {
   Dims order = all_axes(shape.rank());
   const auto telling = [&](Index i) { return shape[order[i]] > 1 && strides[order[i]] > 0; };
   for (Index i = 0; i < order.rank(); ++i) {
@@ -131,7 +134,7 @@ inline Dims memory_order(const Shape& shape, const Strides& strides) {
 }
 
 /// Whether both put every element in the same place.
-inline bool same_layout(const Shape& shape, const Strides& a, const Strides& b) {
+[[gnu::noinline]] inline bool same_layout(const Shape& shape, const Strides& a, const Strides& b) {
   for (Index axis = 0; axis < shape.rank(); ++axis) {
     if (shape[axis] > 1 && a[axis] != b[axis]) return shape.numel() == 0;
   }
@@ -139,7 +142,7 @@ inline bool same_layout(const Shape& shape, const Strides& a, const Strides& b) 
 }
 
 /// NumPy's rule: shapes align at their ends, and a size of 1 stretches.
-inline Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b) {
+[[gnu::noinline]] inline Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b) {
   Shape shape = a.rank() > b.rank() ? a : b;
   for (Index axis = -1; axis >= -std::min(a.rank(), b.rank()); --axis) {
     if (a[axis] != b[axis] && a[axis] != 1 && b[axis] != 1) {
@@ -151,7 +154,7 @@ inline Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b) {
 }
 
 /// The strides that stretch a tensor over `target`.
-inline Strides broadcast_strides(const char* op, const Shape& shape, const Strides& strides,
+[[gnu::noinline]] inline Strides broadcast_strides(const char* op, const Shape& shape, const Strides& strides,
                                  const Shape& target) {
   Strides stretched = target;
   bool fits = shape.rank() <= target.rank();
