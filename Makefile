@@ -43,7 +43,7 @@ lint:
 	.ci/lint $(BUILD)/lint
 
 format:
-	git ls-files '*.hpp' '*.inl' '*.cpp' | xargs clang-format -i
+	git ls-files '*.hpp' '*.inl' '*.cpp' | xargs clang-format-22 -i
 
 clean:
 	rm -rf $(BUILD)

@@ -1,14 +1,15 @@
 #!/bin/sh
 # Installs the Debian packages that are missing for: programs, tests, benchmarks, lint.
+# The compiler and CMake are not among them: Debian's may be too old.
 set -eu
 
-packages="g++ cmake ninja-build pkg-config libeigen3-dev nlohmann-json3-dev libcli11-dev libcsv-dev
+packages="ninja-build pkg-config libeigen3-dev nlohmann-json3-dev libcli11-dev libcsv-dev
   libavformat-dev libavcodec-dev libavutil-dev libswscale-dev libswresample-dev"
 for purpose in "$@"; do
   case $purpose in
     tests) packages="$packages doctest-dev ffmpeg" ;;
     benchmarks) packages="$packages libbenchmark-dev" ;;
-    lint) packages="$packages clang clang-format clang-tidy libomp-dev python3-venv" ;;
+    lint) packages="$packages clang-22 clang-format-22 clang-tidy-22 libomp-22-dev python3-venv" ;;
   esac
 done
 

@@ -6,17 +6,14 @@
 
 int main() {
   using namespace ego;
-  const Tensor<float> points = randn({512, 2});
-  const Tensor<Index> inside = cast<Index>(norm(points, 1) < 1);  // is the point in the unit circle?
+  const Tensor<float> x = randn({512, 1}), y = x * x;
 
-  const nn::Sequential model(nn::Linear(2, 32), Activation::gelu, nn::Linear(32, 2));
-  AdamW optimizer(model.parameters(), {.rate = 0.05});
-  for (int step = 0; step < 500; ++step) {
+  const nn::Sequential model(nn::Linear(1, 32), Activation::gelu, nn::Linear(32, 1));
+  AdamW optimizer(model.parameters(), {.rate = 0.02});
+  for (int step = 0; step < 1000; ++step) {
     optimizer.zero_grad();
-    cross_entropy(model(points), inside).backward();
+    mse_loss(model(x), y).backward();
     optimizer.step();
   }
-
-  const NoGrad no_grad;
-  std::cout << "accuracy " << mean(cast<float>(argmax(model(points)) == inside)).item() << '\n';
+  std::cout << "1.5 squared is about " << model(full({1, 1}, 1.5F)).item() << '\n';
 }

@@ -66,7 +66,7 @@ TEST_CASE("simulate, inspect, train, eval and predict") {
 
 TEST_CASE("the examples run") {
   const Shell shell;
-  CHECK(shell("quickstart").out.contains("accuracy 1"));
+  CHECK(shell("quickstart").out.starts_with("1.5 squared is about 2.2"));
   shell.must("custom_task simulate set");
   const Json metrics = shell("custom_task train set --out run --set epochs=10 --set teacher.epochs=4").json();
   CHECK(metrics["learned_policy"]["error"] < metrics["random_policy"]["error"]);

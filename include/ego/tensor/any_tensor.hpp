@@ -87,9 +87,13 @@ class AnyTensor {
   /// The axes as they lie in memory, outermost first.
   Dims order() const { return memory_order(shape(), strides()); }
   /// Row-major with no gaps.
-  [[gnu::noinline]] bool is_contiguous() const { return same_layout(shape(), strides(), dense_strides(shape())); }
+  [[gnu::noinline]] bool is_contiguous() const {
+    return same_layout(shape(), strides(), dense_strides(shape()));
+  }
   /// No gaps or repeats, in any order of the axes.
-  [[gnu::noinline]] bool is_dense() const { return same_layout(shape(), strides(), dense_strides(shape(), order())); }
+  [[gnu::noinline]] bool is_dense() const {
+    return same_layout(shape(), strides(), dense_strides(shape(), order()));
+  }
 
   const std::byte* raw() const { return state().data; }
   /// Counts as a write. Ask again for each write, rather than keeping the pointer.

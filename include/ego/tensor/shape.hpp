@@ -49,7 +49,9 @@ class Dims {
   }
   [[gnu::noinline]] Dims slice(Index first, Index last) const { return {begin() + first, begin() + last}; }
   [[gnu::noinline]] Dims without(Index axis) const { return slice(0, axis) + slice(axis + 1, rank_); }
-  [[gnu::noinline]] Dims inserted(Index axis, Index value) const { return slice(0, axis) + Dims{value} + slice(axis, rank_); }
+  [[gnu::noinline]] Dims inserted(Index axis, Index value) const {
+    return slice(0, axis) + Dims{value} + slice(axis, rank_);
+  }
   [[gnu::noinline]] Dims permuted(const Dims& order) const {
     Dims result;
     for (const Index axis : order) result.push_back((*this)[axis]);
@@ -119,7 +121,9 @@ inline Index checked_axis(const char* op, Index axis, const Shape& shape, Index 
   return strides;
 }
 
-[[gnu::noinline]] inline Strides dense_strides(const Shape& shape) { return dense_strides(shape, all_axes(shape.rank())); }
+[[gnu::noinline]] inline Strides dense_strides(const Shape& shape) {
+  return dense_strides(shape, all_axes(shape.rank()));
+}
 
 /// The axes as they lie in memory, outermost first. Those of size 1 or stride 0 say nothing, and stay put.
 [[gnu::noinline]] inline Dims memory_order(const Shape& shape, const Strides& strides) {
@@ -155,7 +159,7 @@ inline Index checked_axis(const char* op, Index axis, const Shape& shape, Index 
 
 /// The strides that stretch a tensor over `target`.
 [[gnu::noinline]] inline Strides broadcast_strides(const char* op, const Shape& shape, const Strides& strides,
-                                 const Shape& target) {
+                                                   const Shape& target) {
   Strides stretched = target;
   bool fits = shape.rank() <= target.rank();
   for (Index axis = -1; axis >= -target.rank(); --axis) {
