@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from networks import NETWORKS
@@ -18,7 +19,7 @@ from safetensors.torch import load_file, save_file
 from sweep_networks import EXTRA_NETWORKS, OPS
 from torch import Tensor
 
-NETWORK_ROWS: list[tuple[str, dict[str, object]]] = [
+NETWORK_ROWS: list[tuple[str, dict[str, Any]]] = [
     *((name, {"batch": batch}) for name in ("policy", "fusion", "preview", "causal_fusion") for batch in (1, 3, 64)),
     *((name, {"batch": batch}) for name in ("fasternet", "face_vit", "resnet18") for batch in (1, 3)),
     ("fasternet", {"batch": 64, "side": 96}),
