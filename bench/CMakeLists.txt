@@ -4,6 +4,6 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 add_executable(ego-bench kernels.cpp peak.cpp eigen_gemm.cpp)
 target_include_directories(ego-bench PRIVATE .)
 target_link_libraries(ego-bench PRIVATE ego::compiled benchmark::benchmark Eigen3::Eigen)
-# Eigen at its best. GCC 12 warns about the undefined operands inside its own AVX-512 intrinsics.
+# Eigen at its best. GCC warns about the undefined operands inside its own AVX-512 intrinsics.
 set_source_files_properties(eigen_gemm.cpp PROPERTIES COMPILE_OPTIONS
                             "-O3;-march=native;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")

@@ -10,6 +10,9 @@ target_compile_definitions(ego-tests PRIVATE EGO_SOURCE_DIR="${PROJECT_SOURCE_DI
                                              DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_link_libraries(ego-tests PRIVATE ego::compiled doctest::doctest)
 
+# Under Clang, doctest includes <ciso646>, which has a #warning.
+target_compile_options(ego-tests PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-cpp>)
+
 if(EGO_BUILD_PROGRAMS)
   target_sources(ego-tests PRIVATE ${programs})
   target_compile_definitions(ego-tests PRIVATE EGO_PROGRAM_DIR="$<TARGET_FILE_DIR:ego-data>")

@@ -28,6 +28,7 @@ struct Result {
 class Shell : public Folder {
  public:
   Result operator()(const std::string& command) const {
+    // NOLINTNEXTLINE(bugprone-command-processor): the commands are the tests' own
     const int status = std::system(
         text("cd ", path(), " && PATH=\"" EGO_PROGRAM_DIR ":$PATH\" && (", command, ") > .out 2> .err")
             .c_str());

@@ -87,7 +87,7 @@ class Stages : public nn::Module {
   /// Each part draws its first weights from a seed of its own, so that changing one leaves the others alone.
   static const Task& seeded(const Recipe& recipe, Index part, const Task& task) {
     default_rng() = Rng(recipe.loop.seed).fork(-part);
-    return task;
+    return task;  // NOLINT(bugprone-return-const-ref-from-parameter): it outlives the stages
   }
 
   bool learns() const { return model.policy->parameter_count() > 0; }

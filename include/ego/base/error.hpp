@@ -29,7 +29,8 @@ struct Printable {
 
   template <class T>
   Printable(const T& x)
-      : value(&x), print([](std::ostream& out, const void* own) { out << *static_cast<const T*>(own); }) {}
+      : value(static_cast<const void*>(&x)),
+        print([](std::ostream& out, const void* own) { out << *static_cast<const T*>(own); }) {}
   Printable(const char* x)
       : value(x), print([](std::ostream& out, const void* own) { out << static_cast<const char*>(own); }) {}
   Printable(Manipulator& x) : manipulator(x) {}

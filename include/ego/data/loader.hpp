@@ -41,7 +41,8 @@ class Loader {
   Loader(const Set& set, const std::string& split)
       : place_(set.place()), schema_(set.schema()), recordings_(set.recordings(split)) {
     const auto& conditions = schema_.conditions;
-    const bool noisy = std::ranges::any_of(conditions, [](const Condition& c) { return c.snr_db; });
+    const bool noisy =
+        std::ranges::any_of(conditions, [](const Condition& c) { return c.snr_db.has_value(); });
     for (const Sensor& sensor : schema_.sensors) {
       if (sensor.kind != SensorKind::audio) continue;
       if (noisy && recordings_.size() < 2)

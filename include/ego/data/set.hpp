@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <string>
 #include <utility>
 #include <vector>
@@ -178,9 +179,8 @@ class Set {
   /// The splits that an outside teacher covers, with its outputs as the targets "teacher.logits" and so on.
   Set taught_by(const std::string& teacher) const {
     if (!teachers_.contains(teacher)) {
-      std::vector<std::string> others;
-      for (const auto& entry : teachers_) others.push_back(entry.first);
-      fail_in(place_, "has no teacher '", teacher, "'; it has ", others.empty() ? "none" : join(others),
+      fail_in(place_, "has no teacher '", teacher, "'; it has ",
+              teachers_.empty() ? "none" : join(std::views::keys(teachers_)),
               ". Add one with ego-data import teacher");
     }
     const Path file = Path(place_) / teachers_.at(teacher);

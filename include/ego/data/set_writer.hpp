@@ -30,7 +30,8 @@ class SetWriter {
       const Json old = read_json(index());
       obsolete_ = Set::shards_in(old, index());
       for (const auto& entry : Set::teachers_in(old, index())) obsolete_.push_back(entry.second);
-    } catch (const Error&) {  // a damaged set.json names no shard that is safe to delete
+    } catch (const Error&) {
+      obsolete_.clear();  // a damaged set.json names no shard that is safe to delete
     }
   }
   ~SetWriter() {

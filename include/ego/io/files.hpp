@@ -110,7 +110,7 @@ class FolderLock {
   }
 
  private:
-  static const Path& made(const Path& folder) {
+  static Path made(const Path& folder) {
     std::error_code error;
     std::filesystem::create_directories(folder, error);
     if (error) fail_in(folder, "cannot make this folder: ", error.message());

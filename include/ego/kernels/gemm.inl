@@ -166,6 +166,7 @@ inline void multiply_block(const Gemm<float>& g, const Panels& b, Range depth, R
     }
     constexpr int kHalf =
         kLanes > 4 ? kTileRows / 2 : kTileRows;  // the fallback does without, to build faster
+    // NOLINTNEXTLINE(misc-redundant-expression)
     (rows == 1 ? tile_row<1> : rows <= kHalf ? tile_row<kHalf> : tile_row<kTileRows>)(t, b, cols);
     for (Index i = row; activates && i < row + rows; ++i) {  // the row is still in L1
       unary(e.act, {1, cols.size()}, {g.c.row(i) + cols.begin}, {sums.row(i) + cols.begin});

@@ -38,6 +38,7 @@ class Tensor : public AnyTensor {
   void set(const Dims& position, T value) const { mutable_data()[offset_of(position)] = value; }
 
   /// See AnyTensor::view(). views.hpp has the checked, differentiable forms.
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the same, but typed
   Tensor view(const Shape& shape, const Strides& strides, Index offset = 0) const {
     return Tensor(AnyTensor::view(shape, strides, offset));
   }

@@ -10,7 +10,7 @@ using Bits = std::uint32_t __attribute__((vector_size(64)));
 inline constexpr Index kLanes = 16;
 inline constexpr int kTileRows = 8, kTileVectors = 3;
 
-// GCC 12 warns about the undefined operand inside its unmasked intrinsics, so these use a full mask.
+// GCC warns about the undefined operand inside its unmasked intrinsics, so these use a full mask.
 inline constexpr __mmask16 kAll = 0xffff;
 
 EGO_INLINE Vec splat(float x) { return _mm512_set1_ps(x); }
