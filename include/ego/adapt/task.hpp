@@ -117,6 +117,7 @@ class Task {
               {"joint_rate", 1e-3},
               {"teacher.rate", 1e-3},
               {"penalty.fixed", true},
+              {"penalty.gamma", 10},
               {"penalty.soft", false}};
     json.update(own);
     return json;

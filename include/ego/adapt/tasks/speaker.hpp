@@ -43,6 +43,7 @@ class Speaker : public Task {
               {"teacher.epochs", 10},
               {"teacher.rate", 2e-3},
               {"jitter", 0},
+              {"penalty.gamma", 1},
               {"penalty.step", 0.3}}},
             {"paper", paper_preset({{"epochs", 50},
                                     {"teacher.epochs", 50},
@@ -101,8 +102,10 @@ class Speaker : public Task {
   Tensor<bool> correct(const Tensor<float>& logits, const Batch& batch) const override {
     return min(agreement(logits, batch), 1) > 0;
   }
+  /// 1 + log p, which is p near 1. The product over heads itself is flat where the student is most wrong, and
+  /// the policy would give up on the very examples that need video.
   Tensor<float> chance_correct(const Tensor<float>& logits, const Batch& batch) const override {
-    return exp(-sum(softplus(-agreement(logits, batch)), 1));
+    return 1 - sum(softplus(-agreement(logits, batch)), 1);
   }
 
   Json metrics(const Tensor<float>& logits, const Batch& targets, const Schema& /*schema*/) const override {
