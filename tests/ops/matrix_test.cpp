@@ -77,6 +77,7 @@ TEST_CASE("op table: matmul") {
   large_row("matmul threads by batch", {{13, 37, 41}, {13, 41, 43}}, product);
   large_row("matmul of a few large", {{2, 101, 97}, {2, 97, 103}}, product);
   large_row("matmul reads b in place", {{17, 401}, {401, 64}}, product);
+  large_row("matmul in blocks of packed rows", {{57, 259}, {259, 1069}}, product);
 }
 
 TEST_CASE("op table: attention") {

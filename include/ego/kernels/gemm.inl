@@ -1,12 +1,15 @@
 // One tile kernel under every product. It broadcasts single values of a, so a may have any layout and
 // mostly needs no packing, and it loads whole vectors of b from panels [k, kPanel].
 //
-// A tile's rows of a stay in L1 while a block of b, kDepth by kBlockCols, streams past from L2.
+// A tile's rows of a stay in L1 while a block of b, kDepth by kBlockCols, streams past from L2. AVX2's tile
+// is so small that it would be bound by its loads. So there a panel stays in L1 while a block of rows streams
+// past, and a wide product packs those rows, to read them without indexing.
 
+inline constexpr bool kKeepsPanel = kLanes == 8;
 inline constexpr Index kPanel = kTileVectors * kLanes;
 inline constexpr Index kDepth = 256;
-inline constexpr Index kBlockCols = 8 * kPanel + (kLanes < 16 ? 4 * kPanel : 0);
-inline constexpr Index kBlockRows = 8 * Index{kTileRows};  // of a, where it is packed
+inline constexpr Index kBlockCols = (kKeepsPanel ? 66 : kLanes < 16 ? 12 : 8) * kPanel;
+inline constexpr Index kBlockRows = 8 * Index{kTileRows};  // of a
 
 /// Up to kTileRows rows of a product. Missing rows repeat the last, and just store its result again.
 struct TileRows {
@@ -17,10 +20,11 @@ struct TileRows {
   Index depth;
   const float *scale, *bias;
   bool adds, relu;
+  bool packed;  // a[0] is a whole tile [depth, kTileRows]
 };
 
 /// Columns [col, col + width) of those rows. b: [depth, Vectors * kLanes], its rows `b_stride` apart.
-template <int Rows, int Vectors>
+template <int Rows, int Vectors, bool Packed = false>
 void tile(const TileRows& t, const float* b, Index b_stride, Index col, Index width) {
   const auto left = [width](Index v) { return v + 1 < Vectors ? kLanes : width - v * kLanes; };
   Vec sum[Rows][Vectors];
@@ -36,16 +40,24 @@ void tile(const TileRows& t, const float* b, Index b_stride, Index col, Index wi
   const float* a[Rows];
   EGO_UNROLL
   for (int i = 0; i < Rows; ++i) a[i] = t.a[i];
-  for (const Index *step = t.a_cols, *end = step + t.depth; step != end; ++step, b += b_stride) {
+  const auto add_step = [&] [[gnu::always_inline]] (const auto& value_of) {
     Vec row[Vectors];
     EGO_UNROLL
     for (int v = 0; v < Vectors; ++v) row[v] = load(b + v * kLanes);
     EGO_UNROLL
     for (int i = 0; i < Rows; ++i) {
-      const Vec factor = splat(a[i][*step]);
+      const Vec factor = splat(value_of(i));
       EGO_UNROLL
       for (int v = 0; v < Vectors; ++v) sum[i][v] = fma(factor, row[v], sum[i][v]);
     }
+  };
+  if constexpr (Packed) {
+    const float *step = a[0], *end = step + t.depth * Rows;
+    EGO_PRAGMA(GCC unroll 2)
+    for (; step != end; step += Rows, b += b_stride) add_step([&](int i) { return step[i]; });
+  } else {
+    for (const Index *step = t.a_cols, *end = step + t.depth; step != end; ++step, b += b_stride)
+      add_step([&](int i) { return a[i][*step]; });
   }
 
   if (t.scale != nullptr || t.bias != nullptr) {
@@ -81,9 +93,9 @@ struct Panels {
   Index row_stride;    // 0 if packed: then it is the panel's own width, in whole vectors
 };
 
-/// A row of tiles, over columns `cols`.
+/// `count` rows of tiles over columns `cols`, a panel at a time.
 template <int Rows>
-void tile_row(const TileRows& t, const Panels& b, Range cols) {
+void tile_rows(const TileRows* rows, Index count, const Panels& b, Range cols) {
   const float* panel = b.data;
   for (Index col = cols.begin; col < cols.end; col += kPanel, panel += b.panel_stride) {
     const Index width = std::min(kPanel, cols.end - col);
@@ -91,7 +103,10 @@ void tile_row(const TileRows& t, const Panels& b, Range cols) {
     const auto run = width <= kLanes       ? tile<Rows, 1>
                      : width <= 2 * kLanes ? tile<Rows, 2>
                                            : tile<Rows, kTileVectors>;
-    run(t, panel + b.first_row * stride, stride, col, width);
+    const auto run_packed = width > kPanel - kLanes ? tile < Rows, kTileVectors,
+               kKeepsPanel && Rows == kTileRows >   : run;
+    for (const TileRows* t = rows; t != rows + count; ++t)
+      (t->packed ? run_packed : run)(*t, panel + b.first_row * stride, stride, col, width);
   }
 }
 
@@ -120,8 +135,25 @@ void tile_row(const TileRows& t, const Panels& b, Range cols) {
   }
 }
 
-/// Copies a transposed a, whose steps lie far apart, into tiles [depth, kTileRows].
-inline void pack_a(Extent e, float* packed, In<float> a) {
+/// Copies an a with dense rows into tiles [depth, kTileRows]. Each store runs over into the next step's
+/// place, and the last by less than kLanes * kLanes.
+inline void pack_rows(Extent e, float* packed, In<float> a) {
+  for (Index top = 0; top < e.rows; top += kTileRows) {
+    const float* rows[kTileRows];
+    for (int i = 0; i < kTileRows; ++i) rows[i] = a.row(std::min(top + i, e.rows - 1));
+    each_vector(e.cols, [&](Index p, Index left) {
+      Vec square[kLanes];
+      EGO_UNROLL
+      for (int i = 0; i < kLanes; ++i) square[i] = i < kTileRows ? load(rows[i] + p, left) : Vec{};
+      transpose(square);
+      EGO_UNROLL
+      for (int i = 0; i < kLanes; ++i) store(packed + top * e.cols + (p + i) * kTileRows, square[i]);
+    });
+  }
+}
+
+/// The same for a transposed a, whose steps lie far apart.
+inline void pack_columns(Extent e, float* packed, In<float> a) {
   for (Index p = 0; p < e.cols; ++p) {
     const float* column = a.data + a.cols[p];
     float* to = packed + p * kTileRows;
@@ -141,7 +173,7 @@ inline void multiply_block(const Gemm<float>& g, const Panels& b, Range depth, R
   const Matrix<const float> a = g.a.from(0, depth.begin), add = first ? e.add : sums;
 
   Index steps[kDepth];
-  TileRows t;
+  TileRows t{};
   t.a_cols = packed_a == nullptr && a.cols.offsets != nullptr ? a.cols.offsets : steps;
   const Index step = packed_a != nullptr ? kTileRows : a.cols.stride;
   for (Index p = 0; p < depth.size() && t.a_cols == steps; ++p) steps[p] = p * step;
@@ -152,23 +184,36 @@ inline void multiply_block(const Gemm<float>& g, const Panels& b, Range depth, R
   t.relu = last && e.act == Activation::relu && !e.before_act;
   const bool activates = last && !t.relu && (e.act != Activation::identity || e.before_act);
 
-  for (Index row = 0; row < g.m; row += kTileRows) {
-    const Index rows = std::min<Index>(kTileRows, g.m - row);
-    if (packed_a != nullptr && row % kBlockRows == 0) {
-      pack_a({std::min(kBlockRows, g.m - row), t.depth}, packed_a, a.from(row));
+  // Rows go one tile at a time if all of b's block stays in L1 anyway.
+  const Index group = kKeepsPanel && t.depth * cols.size() > kDepth * kPanel ? kBlockRows : kTileRows;
+  TileRows tiles[kBlockRows / kTileRows];
+  std::fill_n(tiles, ceil_div(std::min(group, g.m), kTileRows), t);
+  for (Index top = 0; top < g.m; top += group) {
+    const Index end = std::min(top + group, g.m);
+    if (packed_a != nullptr && top % kBlockRows == 0) {
+      (kKeepsPanel && a.cols.dense() ? pack_rows : pack_columns)({std::min(kBlockRows, g.m - top), t.depth},
+                                                                 packed_a, a.from(top));
     }
-    EGO_UNROLL
-    for (int i = 0; i < kTileRows; ++i) {
-      const Index at = std::min<Index>(i, rows - 1);
-      t.a[i] = packed_a != nullptr ? packed_a + row % kBlockRows * t.depth + at : a.row(row + at);
-      t.c[i] = sums.row(row + at);
-      if (t.adds) t.add[i] = add.row(row + at);
+    Index count = 0, rows = 0;  // tiles, and the rows of the last
+    for (Index row = top; row < end; row += kTileRows) {
+      TileRows& own = tiles[count++];
+      rows = std::min<Index>(kTileRows, end - row);
+      own.packed = packed_a != nullptr && rows == kTileRows;
+      EGO_UNROLL
+      for (int i = 0; i < kTileRows; ++i) {
+        const Index at = std::min<Index>(i, rows - 1);
+        own.a[i] = packed_a != nullptr ? packed_a + row % kBlockRows * t.depth + at : a.row(row + at);
+        own.c[i] = sums.row(row + at);
+        if (t.adds) own.add[i] = add.row(row + at);
+      }
     }
-    constexpr int kHalf =
-        kLanes > 4 ? kTileRows / 2 : kTileRows;  // the fallback does without, to build faster
-    // NOLINTNEXTLINE(misc-redundant-expression)
-    (rows == 1 ? tile_row<1> : rows <= kHalf ? tile_row<kHalf> : tile_row<kTileRows>)(t, b, cols);
-    for (Index i = row; activates && i < row + rows; ++i) {  // the row is still in L1
+    constexpr int kHalf = kLanes > 4 ? kTileRows / 2 : 1;  // the fallback does without, to build faster
+    if (rows <= kHalf) {
+      --count;
+      rows == 1 ? tile_rows<1>(tiles + count, 1, b, cols) : tile_rows<kHalf>(tiles + count, 1, b, cols);
+    }
+    if (count > 0) tile_rows<kTileRows>(tiles, count, b, cols);
+    for (Index i = top; activates && i < end; ++i) {  // the rows are still in cache
       unary(e.act, {1, cols.size()}, {g.c.row(i) + cols.begin}, {sums.row(i) + cols.begin});
     }
   }
@@ -181,16 +226,19 @@ inline void multiply(const Gemm<float>& g) {
   const Index most_depth = ceil_div(g.k, depth_blocks);
 
   // Packing repays only what is reused, and only if its rows would otherwise crowd the same cache sets.
-  const bool b_in_place = g.b.cols.dense() && g.b.rows.offsets == nullptr && g.b.rows.stride != 0 &&
-                          (g.m <= 4 * Index{kTileRows} || g.b.rows.stride <= kBlockCols);
+  const bool b_in_place =
+      g.b.cols.dense() && g.b.rows.offsets == nullptr && g.b.rows.stride != 0 &&
+      (g.m <= 4 * Index{kTileRows} || g.b.rows.stride <= (kKeepsPanel ? 3 * kPanel : kBlockCols));
   // Tiles load whole vectors. Past the end of a row they read the next, so the last rows need a copy.
   const auto packs_b = [&](Index down) {
     return g.packed_b == nullptr && (!b_in_place || (g.n % kLanes != 0 && down + 1 == depth_blocks));
   };
-  const bool packs_a = g.a.rows.dense() && g.a.cols.stride > 64 && g.n > kPanel && g.k > 32;
+  const bool packs_a =
+      g.k > 32 && (g.a.cols.dense() ? kKeepsPanel && g.n >= 16 * kPanel && g.m >= kTileRows
+                                    : g.a.rows.dense() && g.a.cols.stride > 64 && g.n > kPanel);
   const pool::Scratch<float> block_b(
       packs_b(depth_blocks - 1) ? most_depth * std::min(round_up(g.n, kLanes), kBlockCols) : 0);
-  const pool::Scratch<float> block_a(packs_a ? most_depth * kBlockRows : 0);
+  const pool::Scratch<float> block_a(packs_a ? most_depth * kBlockRows + kLanes * kLanes : 0);
 
   for (Index across = 0; across < col_blocks; ++across) {
     const Range cols = col_blocks == 1 ? Range{0, g.n} : share_of(g.n, across, col_blocks, kPanel);

@@ -28,7 +28,9 @@
 #define EGO_END_TARGET EGO_PRAGMA(clang attribute pop)
 #else
 #define EGO_UNROLL EGO_PRAGMA(GCC unroll 16)
-#define EGO_BEGIN_TARGET(features) EGO_PRAGMA(GCC push_options) EGO_PRAGMA(GCC target(features))
+#define EGO_BEGIN_TARGET(features) \
+  EGO_PRAGMA(GCC push_options)     \
+  EGO_PRAGMA(GCC target(features))
 #define EGO_END_TARGET EGO_PRAGMA(GCC pop_options)
 #endif
 
