@@ -9,14 +9,30 @@ template <class F, class... Inputs>
   }
 }
 
-/// The same with no tests, for the whole vectors of dense rows. Returns how many columns it did. Only the
+/// A row that is dense or repeats one value, read without a test.
+class PlainRow {
+ public:
+  EGO_INLINE explicit PlainRow(In<float> x) : data_(x.cols.dense() ? x.data : same_), mask_(-x.cols.stride) {
+    store(same_, splat(*x.data));
+  }
+  EGO_INLINE Vec at(Index j) const { return load(data_ + (j & mask_)); }
+
+ private:
+  float same_[kLanes];
+  const float* data_;
+  Index mask_;
+};
+
+/// The same with no tests, for the whole vectors of such rows. Returns how many columns it did. Only the
 /// commonest functions get such a loop, as each is compiled for every instruction set in users' builds.
 template <class F, class... Inputs>
 [[gnu::flatten]] EGO_INLINE Index map_dense(const F& f, Extent e, Matrix<float> y, Inputs... x) {
-  const Index whole = (y.cols.dense() && ... && x.cols.dense()) ? e.cols / kLanes * kLanes : 0;
-  for (Index i = 0; i < e.rows && whole > 0; ++i, y.data += y.rows.stride, ((x.data += x.rows.stride), ...)) {
-    for (Index j = 0; j < whole; j += kLanes) store(y.data + j, f(load(x.data + j)...));
-  }
+  const Index whole = (y.cols.dense() && ... && (x.cols.stride <= 1)) ? e.cols / kLanes * kLanes : 0;
+  const auto map_row = [&](const auto&... row) {
+    for (Index j = 0; j < whole; j += kLanes) store(y.data + j, f(row.at(j)...));
+  };
+  for (Index i = 0; i < e.rows && whole > 0; ++i, y.data += y.rows.stride, ((x.data += x.rows.stride), ...))
+    map_row(PlainRow(x)...);
   return whole;
 }
 
@@ -132,6 +148,7 @@ inline void unary_backward(Unary f, Extent e, Matrix<float> dx, In<float> dy, In
 inline void binary(Binary f, Extent e, Matrix<float> y, In<float> a, In<float> b) {
   const Index done = f == Binary::add        ? map_dense([&](Vec p, Vec q) { return p + q; }, e, y, a, b)
                      : f == Binary::multiply ? map_dense([&](Vec p, Vec q) { return p * q; }, e, y, a, b)
+                     : f == Binary::divide   ? map_dense([&](Vec p, Vec q) { return p / q; }, e, y, a, b)
                                              : 0;
   if (done == e.cols) return;
   map_block([f](Vec p, Vec q) { return apply(f, p, q); }, {e.rows, e.cols - done}, y.from(0, done),

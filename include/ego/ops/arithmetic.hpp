@@ -109,9 +109,12 @@ Tensor<T> operator/(const Tensor<T>& a, const Tensor<T>& b) {
   Tensor<T> y = detail::combine("divide", kernels::Binary::divide, a, b);
   if (!needs_grad(a, b)) return y;
   const Saved<T> divisor(b), out = detail::saved_for(b, y);
-  return detail::record_binary("divide", y, a, b, [divisor, out](int side, const Tensor<T>& dy) {
-    return side == 0 ? dy / divisor.get() : -(dy / divisor.get()) * out.get();
+  record("divide", y, {a, b}, [divisor, out, shape = a.shape()](const Tensor<T>& dy, Grads<T>& grads) {
+    const Tensor<T> share = dy / divisor.get();
+    if (grads.wanted(1)) grads.add(1, -raw::sum_to(share * out.get(), divisor.get().shape()));
+    if (grads.wanted(0)) grads.add(0, raw::sum_to(share, shape));
   });
+  return y;
 }
 
 /// At a tie, each side gets half of the gradient.

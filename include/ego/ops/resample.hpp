@@ -102,17 +102,18 @@ class Blend {
   void each(const Shape& result, const Dims& order, Index axis, T* cleared, const Visit& visit) const {
     if (result.numel() == 0) return;
     const Index inner = dense_strides(result, order)[axis], count = std::ssize(taps_);
-    parallel_for(result.numel() / (count * inner), 2 * count * (inner + 2), [&](Range blocks) {
-      for (Index block = blocks.begin, out = block * count * inner; block < blocks.end; ++block) {
-        const Index base = block * from_ * inner;
-        if (cleared != nullptr) std::fill_n(cleared + base, from_ * inner, T{0});
-        for (const Tap& tap : taps_) {
-          inner == 1 ? visit(out, base + tap.first, base + tap.second, tap.share, 1)
-                     : visit(out, base + tap.first * inner, base + tap.second * inner, tap.share, inner);
-          out += inner;
-        }
-      }
-    });
+    parallel_for(
+        result.numel() / (count * inner), 2 * count * (inner + 2), [&] [[gnu::flatten]] (Range blocks) {
+          for (Index block = blocks.begin, out = block * count * inner; block < blocks.end; ++block) {
+            const Index base = block * from_ * inner;
+            if (cleared != nullptr) std::fill_n(cleared + base, from_ * inner, T{0});
+            for (const Tap& tap : taps_) {
+              inner == 1 ? visit(out, base + tap.first, base + tap.second, tap.share, 1)
+                         : visit(out, base + tap.first * inner, base + tap.second * inner, tap.share, inner);
+              out += inner;
+            }
+          }
+        });
   }
 
   Index from_;
