@@ -113,12 +113,8 @@ class Task {
  protected:
   /// The paper's hyper-parameters, to which a task adds its sizes.
   static Json paper_preset(const Json& own) {
-    Json json{{"rate", 1e-3},
-              {"joint_rate", 1e-3},
-              {"teacher.rate", 1e-3},
-              {"penalty.fixed", true},
-              {"penalty.gamma", 10},
-              {"penalty.soft", false}};
+    Json json{{"rate", 1e-3},          {"joint_rate", 1e-3},  {"teacher.rate", 1e-3},
+              {"penalty.fixed", true}, {"penalty.gamma", 10}, {"penalty.soft", false}};
     json.update(own);
     return json;
   }
