@@ -118,7 +118,7 @@ class RunReport {
       if (metrics_.contains(key) && metrics_[key].contains("macs"))
         chart.series.push_back({title, {point(metrics_[key])}});
     }
-    if (!metrics_["budgets"].empty()) chart.series.push_back({"other budgets"});
+    if (!metrics_["budgets"].empty()) chart.series.push_back({"other budgets, on a sample"});
     for (const Json& own : metrics_["budgets"]) chart.series.back().points.push_back(point(own));
     return chart;
   }
