@@ -41,7 +41,7 @@ class ResNet18 : public nn::Module {
     }
 
     Floats operator()(const Floats& x) const {
-      const Floats skip = shortcut_ && shortcut_norm_ ? (*shortcut_)(x, {&*shortcut_norm_}) : x;
+      const Floats skip = shortcut_ ? (*shortcut_)(x, {&*shortcut_norm_}) : x;
       return conv2_(conv1_(x, {&bn1_, Activation::relu}), {&bn2_, Activation::relu, skip});
     }
 

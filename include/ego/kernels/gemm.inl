@@ -103,8 +103,8 @@ void tile_rows(const TileRows* rows, Index count, const Panels& b, Range cols) {
     const auto run = width <= kLanes       ? tile<Rows, 1>
                      : width <= 2 * kLanes ? tile<Rows, 2>
                                            : tile<Rows, kTileVectors>;
-    const auto run_packed = width > kPanel - kLanes ? tile < Rows, kTileVectors,
-               kKeepsPanel && Rows == kTileRows >   : run;
+    constexpr bool kPacked = kKeepsPanel && Rows == kTileRows;
+    const auto run_packed = width > kPanel - kLanes ? tile<Rows, kTileVectors, kPacked> : run;
     for (const TileRows* t = rows; t != rows + count; ++t)
       (t->packed ? run_packed : run)(*t, panel + b.first_row * stride, stride, col, width);
   }
