@@ -3,7 +3,7 @@
 # The compiler and CMake are not among them: Debian's may be too old.
 set -eu
 
-packages="ninja-build pkg-config libeigen3-dev nlohmann-json3-dev libcli11-dev libcsv-dev
+packages="ninja-build pkg-config libeigen3-dev nlohmann-json3-dev libcli11-dev libcsv-dev libpugixml-dev
   libavformat-dev libavcodec-dev libavutil-dev libswscale-dev libswresample-dev"
 for purpose in "$@"; do
   case $purpose in

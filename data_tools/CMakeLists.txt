@@ -2,6 +2,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(FFMPEG REQUIRED IMPORTED_TARGET libavformat>=59.27 libavcodec libavutil libswscale libswresample)
 find_package(CLI11 REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(pugixml REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 
 # What reads and makes data, for ego-data and for the trainers' predict.
@@ -10,7 +11,7 @@ add_library(ego_data_tools STATIC ${sources})
 # One translation unit, as most of their build time goes into the same headers.
 set_target_properties(ego_data_tools PROPERTIES UNITY_BUILD ${EGO_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(ego_data_tools PUBLIC .)
-target_link_libraries(ego_data_tools PUBLIC ego::compiled PRIVATE PkgConfig::FFMPEG ${CSV_LIBRARY})
+target_link_libraries(ego_data_tools PUBLIC ego::compiled PRIVATE PkgConfig::FFMPEG ${CSV_LIBRARY} pugixml::pugixml)
 
 add_executable(ego-data main.cpp)
 target_link_libraries(ego-data PRIVATE ego_data_tools CLI11::CLI11)

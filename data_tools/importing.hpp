@@ -15,6 +15,7 @@ namespace ego {
 struct ImportOptions {
   Path source, out;
   bool skip_bad = false, replace = false;
+  bool paper_protocol = false;  // for talking-to-me
 
   /// Stops the import at a file that cannot be read, or with `skip_bad` only names it.
   void refuse(const std::string& problem, Progress& progress) const {
@@ -33,12 +34,14 @@ struct Imported {
 };
 
 /// Writes the set from read(0) to read(count - 1), in that order. Several are read at once.
+/// learned() joins the schema's source at the end.
 inline void import_each(const ImportOptions& options, const Schema& schema, Index count,
-                        const std::function<Imported(Index)>& read, Progress& progress) {
+                        const std::function<Imported(Index)>& read, Progress& progress,
+                        const std::function<Json()>& learned = {}) {
   SetWriter writer(options.out, schema, options.replace);
   progress.start("reading", count, "files");
   Index written = 0;
-  for (Index first = 0, together = 16 * Index{thread_count()}; first < count; first += together) {
+  for (Index first = 0, together = 4 * Index{thread_count()}; first < count; first += together) {
     const Index size = std::min(together, count - first);
     std::vector<Imported> results(size);
     std::vector<std::string> problems(size);
@@ -62,7 +65,7 @@ inline void import_each(const ImportOptions& options, const Schema& schema, Inde
       progress.line(text(first + size, '/', count, " files, ", progress.pace()));
   }
   if (written == 0) fail_in(options.source, "none of its ", count, " files could be used");
-  writer.finish();
+  writer.finish(learned ? learned() : Json::object());
 }
 
 }  // namespace ego

@@ -2,9 +2,12 @@
 #include <ego/data/set.hpp>
 #include <ego/train/command_line.hpp>
 
+#include "ami/ami.hpp"
+#include "conversations.hpp"
 #include "grid/grid.hpp"
 #include "motion/eyenavgs.hpp"
 #include "simulate/simulate.hpp"
+#include "simulate/ttm.hpp"
 #include "teachers/teachers.hpp"
 
 namespace ego {
@@ -42,23 +45,34 @@ void announce(const Path& folder) {
 }
 
 /// Of every six recordings, four are for training, one for testing and one for validation.
-void write_scene(simulate::Scene scene, const std::string& task, std::uint64_t seed, Index count,
-                 const ImportOptions& options) {
-  scene.schema.source = {{"kind", task}, {"simulated", true}, {"seed", seed}};
+void write_scene(const std::string& task, std::uint64_t seed, Index count, const ImportOptions& options) {
+  const Json source{{"kind", task}, {"simulated", true}, {"seed", seed}};
+  const auto split = [](Index i) { return i % 6 == 4 ? "test" : i % 6 == 5 ? "validation" : "train"; };
+  Progress silent;
+  if (task == "ttm") {
+    ttm::Builder builder(simulate::chat_sensors(), source, {.paper = options.paper_protocol});
+    const auto record = [&](Index i) {
+      ttm::Video video = simulate::chat(Rng(seed).fork(i));
+      video.name = text(task, '-', i), video.split = split(i);
+      return video;
+    };
+    return import_videos(options, builder, count, record, silent);
+  }
+  simulate::Scene scene = task == "classify"  ? simulate::classify()
+                          : task == "action"  ? simulate::action()
+                          : task == "speaker" ? simulate::speaker()
+                                              : simulate::behavior();
+  scene.schema.source = source;
   const auto record = [&](Index i) -> Imported {
     Rng rng = Rng(seed).fork(i);
-    return {i % 6 == 4   ? "test"
-            : i % 6 == 5 ? "validation"
-                         : "train",
-            {text(task, '-', i), scene.record(rng)}};
+    return {split(i), {text(task, '-', i), scene.record(rng)}};
   };
-  Progress silent;
   import_each(options, scene.schema, count, record, silent);
 }
 
 int run(int argc, char** argv) {
   CLI::App app("Simulates, imports, inspects and exports sets for Ego's trainers.");
-  std::string kind, source, out, aligns, name;
+  std::string kind, source, out, aligns, name, protocol = "causal";
   bool force = false, skip_bad = false;
   const auto command = [&](const char* verb, const char* help) {
     CLI::App* sub = app.add_subcommand(verb, help);
@@ -66,21 +80,32 @@ int run(int argc, char** argv) {
     return sub;
   };
 
-  const std::map<std::string, simulate::Scene (*)()> scenes{{"classify", simulate::classify},
-                                                            {"action", simulate::action},
-                                                            {"speaker", simulate::speaker},
-                                                            {"behavior", simulate::behavior}};
+  const auto add_protocol = [&](CLI::App* sub) {
+    sub->add_option("--protocol", protocol,
+                    "For talking-to-me: paper lets labels and the future into the inputs")
+        ->check(CLI::IsMember({"causal", "paper"}))
+        ->capture_default_str();
+  };
+  const auto options = [&]() -> ImportOptions {
+    if (protocol == "paper" && kind != "ttm" && kind != "ami")
+      throw CLI::ValidationError("--protocol", "goes with talking-to-me, not with " + kind);
+    return {source.empty() ? kind : source, out, skip_bad, force, protocol == "paper"};
+  };
+
   std::uint64_t seed = 0;
   Index recordings = 360;
   CLI::App* simulate = command("simulate", "Make up a small set, to try a trainer without data");
-  simulate->add_option("TASK", kind, "The trainer that it is for")->required()->check(CLI::IsMember(scenes));
+  simulate->add_option("TASK", kind, "The trainer that it is for")
+      ->required()
+      ->check(CLI::IsMember({"classify", "action", "speaker", "behavior", "ttm"}));
   simulate->add_option("--out", out, "The set folder to write")->required();
   simulate->add_option("--seed", seed, "The same seed gives the same set")->check(CLI::NonNegativeNumber);
   simulate->add_option("--recordings", recordings, "How many")
       ->check(CLI::Range(12, 1'000'000))
       ->capture_default_str();
+  add_protocol(simulate);
   simulate->callback([&] {
-    write_scene(scenes.at(kind)(), kind, seed, recordings, {.source = kind, .out = out, .replace = force});
+    write_scene(kind, seed, recordings, options());
     announce(out);
   });
 
@@ -88,7 +113,7 @@ int run(int argc, char** argv) {
       command("import", "Turn a downloaded data set into a set, or add a teacher's outputs to one");
   importer->add_option("KIND", kind, "What to import")
       ->required()
-      ->check(CLI::IsMember({"grid", "eyenavgs", "teacher"}));
+      ->check(CLI::IsMember({"grid", "eyenavgs", "ami", "teacher"}));
   importer->add_option("SOURCE", source, "The data set's folder, or the teacher's safetensors file")
       ->required();
   importer->add_option("--out", out, "The set folder to write, or to add the teacher to")->required();
@@ -96,13 +121,15 @@ int run(int argc, char** argv) {
       ->check(CLI::ExistingDirectory);
   importer->add_option("--name", name, "teacher: what to call it; by default, after its file");
   importer->add_flag("--skip-bad", skip_bad, "Leave out files that cannot be read, and name them");
+  add_protocol(importer);
   importer->callback([&] {
     if (kind == "teacher")
       return void(std::cout << to_text(teachers::import_outputs(
                       source, out, name.empty() ? Path(source).stem().string() : name, force)));
     Progress progress = terminal_progress();
-    const ImportOptions options{source, out, skip_bad, force};
-    kind == "grid" ? grid::import_set(options, aligns, progress) : eyenavgs::import_set(options, progress);
+    if (kind == "grid") grid::import_set(options(), aligns, progress);
+    if (kind == "eyenavgs") eyenavgs::import_set(options(), progress);
+    if (kind == "ami") ami::import_set(options(), progress);
     announce(out);
   });
 

@@ -11,6 +11,11 @@ foreach(task classify speaker action behavior)
   install(TARGETS ego-${task})
 endforeach()
 
+add_executable(ego-ttm ttm.cpp)
+target_link_libraries(ego-ttm PRIVATE ego::compiled CLI11::CLI11)
+target_compile_options(ego-ttm PRIVATE $<$<CONFIG:Release>:-O1>)
+install(TARGETS ego-ttm)
+
 add_executable(quickstart quickstart.cpp)
 target_link_libraries(quickstart PRIVATE ego::compiled)
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "simulate/simulate.hpp"
+#include "simulate/people.hpp"
 
 namespace ego::simulate {
 namespace {
@@ -13,16 +13,12 @@ class Conversation {
 
   explicit Conversation(Rng& rng) : rng_(rng) {
     const Index count = 3 + rng.below(2);
-    for (Index i = 0; i < count; ++i) {
-      const double seat = (static_cast<double>(i) + 0.5) / static_cast<double>(count) - 0.5;
-      people_.emplace_back(104 * seat + rng.uniform(-1, 1) * (52 / static_cast<double>(count) - 12), rng);
-    }
-    double yaw = rng.uniform(-5, 5), whim = 0;
+    for (Index i = 0; i < count; ++i) people_.emplace_back(seat(i, count, rng), rng);
+    Wearer wearer(rng);
     for (Index frame = 0; frame < kFrames; ++frame) {
       const auto speaker =
           std::ranges::find_if(people_, [&](const Person& p) { return p.speaks[frame / kWindow]; });
-      if (frame % 8 == 0) whim = rng.uniform(-12, 12);
-      yaws_.push_back(yaw += 0.08 * (whim + (speaker == people_.end() ? 0 : 0.1 * speaker->bearing) - yaw));
+      yaws_.push_back(wearer.next(speaker == people_.end() ? 0 : 0.1 * speaker->bearing));
     }
   }
 
@@ -53,14 +49,13 @@ class Conversation {
   }
 
  private:
-  static constexpr double kField = 120, kHalfWidth = 4.5,
-                          kHalfHeight = 6;  // degrees across the picture; a head in pixels
+  static constexpr double kHalfWidth = 4.5, kHalfHeight = 6;  // of a head, in pixels
 
   struct Person {
     double bearing, row, skin, pitch, loudness;  // the bearing is in degrees to the left
     std::vector<bool> speaks, hidden;            // in each example
     std::vector<double> mouth;                   // how open in each frame
-    std::array<float, 1024> wave{};              // one period of the voice
+    Voice voice;
 
     Person(double at, Rng& rng)
         : bearing(at),
@@ -73,13 +68,7 @@ class Conversation {
         hidden.push_back(covered ^= rng.uniform() < (covered ? 0.3 : 0.04));
       }
       for (Index i = 0; i < kFrames; ++i) mouth.push_back(speaks[i / kWindow] ? rng.uniform(0.2, 1) : 0);
-      for (Index harmonic = 1; static_cast<double>(harmonic) * pitch < 3700; ++harmonic) {
-        const double phase = rng.uniform(), size = rng.uniform(0.3, 1);
-        for (std::size_t i = 0; i < wave.size(); ++i)
-          wave[i] +=
-              static_cast<float>(size * std::sin(kTurn * (phase + static_cast<double>(harmonic * i) /
-                                                                      static_cast<double>(wave.size()))));
-      }
+      voice = {pitch, rng};
     }
   };
 
@@ -94,10 +83,7 @@ class Conversation {
       for (const Person& p : people_) {
         const double x = (static_cast<double>(i % kCols) + 0.5 - column(p, frame)) / kHalfWidth,
                      y = (static_cast<double>(row) + 0.5 - p.row) / kHalfHeight;
-        if (x * x + y * y > 1) continue;
-        const bool mouth = std::abs(x) < 0.5 && std::abs(y - 0.45) < 0.08 + 0.25 * p.mouth[frame];
-        const bool eye = std::abs(std::abs(x) - 0.4) < 0.15 && std::abs(y + 0.3) < 0.1;
-        level = p.hidden[frame / kWindow] && y > 0 ? 120 : mouth || eye ? 40 : p.skin;
+        level = shade(x, y, {p.skin, p.mouth[frame], p.hidden[frame / kWindow]}, level);
       }
       return level + rng_.uniform(-10, 10);
     });
@@ -115,9 +101,8 @@ class Conversation {
         const double early =
             (kLeftAndAhead[mic][0] * std::sin(angle) + kLeftAndAhead[mic][1] * std::cos(angle)) / 343;
         for (Index k = frame * kPerFrame; k < (frame + 1) * kPerFrame && p.mouth[frame] > 0; ++k) {
-          const double periods = p.pitch * (static_cast<double>(k) / kHz + early + 1);
           sound[k * kMics + mic] +=
-              p.loudness * (0.5 + p.mouth[frame]) * p.wave[static_cast<std::size_t>(periods * 1024) % 1024];
+              p.loudness * (0.5 + p.mouth[frame]) * p.voice(static_cast<double>(k) / kHz + early + 1);
         }
       }
     }

@@ -12,3 +12,4 @@
 #include "ego/signal.hpp"
 #include "ego/tensor.hpp"
 #include "ego/train.hpp"
+#include "ego/ttm.hpp"

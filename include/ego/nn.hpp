@@ -1,6 +1,8 @@
 #pragma once
 
 #include "ego/nn/attention.hpp"
+#include "ego/nn/cache.hpp"
+#include "ego/nn/causal.hpp"
 #include "ego/nn/conv.hpp"
 #include "ego/nn/dropout.hpp"
 #include "ego/nn/linear.hpp"

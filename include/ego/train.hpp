@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ego/train/ablator.hpp"
 #include "ego/train/chart.hpp"
 #include "ego/train/drawing.hpp"
 #include "ego/train/loop.hpp"

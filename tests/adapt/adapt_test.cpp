@@ -164,7 +164,7 @@ TEST_CASE("stage 2 leaves the student alone, and lambda follows the budget unles
     const Folder folder;
     Recipe recipe = brief();
     recipe.budget = 1, recipe.fixed_lambda = fixed;
-    Stages stages(task, recipe, loader, loader);
+    TaskStages stages(task, recipe, loader, loader);
     assign(stages.model.policy->state_dict().at("gates.bias").as<float>().detach(),
            tensor({6}, {3, 0, 0, 3, 0, 3}));
     const auto bytes = [](const nn::Module& module) {

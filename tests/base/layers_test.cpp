@@ -26,9 +26,10 @@ std::vector<std::string> includes_of(const fs::path& file) {
 TEST_CASE("a folder includes only earlier folders, and heavy libraries stay where they are used") {
   const fs::path root = EGO_SOURCE_DIR "/include";
   const std::vector<std::string> layers{"base", "kernels", "tensor", "ops",   "signal", "io",
-                                        "nn",   "models",  "data",   "train", "adapt"};
+                                        "nn",   "models",  "data",   "train", "adapt",  "ttm"};
   const std::set<std::string> opt_in{"ego/io/eigen.hpp", "ego/train/command_line.hpp",
-                                     "ego/adapt/commands.hpp"};
+                                     "ego/train/commands.hpp", "ego/adapt/commands.hpp",
+                                     "ego/ttm/commands.hpp"};
   const auto layer_of = [&](const std::string& path) {
     return std::ranges::find(layers, path.substr(4, path.find_first_of("/.", 4) - 4)) - layers.begin();
   };

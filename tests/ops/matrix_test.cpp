@@ -12,12 +12,13 @@ using enum Unary;
 /// x, weight, bias and, if there is a fourth input, a residual.
 Op layer(Activation act) { return OP(linear(x[0], x[1], {x[2], act, x.size() > 3 ? x[3] : Tensor<T>()})); }
 
-/// q, k and v, or all three in one input. With `padded`, a third of the keys are hidden.
+/// q, k, v and perhaps a bias, or the three in one input. With `padded`, a third of the keys are hidden.
 Op attend(Index heads, const AttentionMask& visible = {}, bool padded = false) {
   return Op::of([=]<class T>(const Tensors<T>& x) {
     AttentionMask hidden = visible;
-    if (padded) hidden.padding = mask(x.back().shape().without(2));
-    return x.size() == 1 ? self_attention(x[0], heads, hidden) : attention(x[0], x[1], x[2], heads, hidden);
+    if (padded) hidden.padding = mask(x[x.size() > 1 ? 1 : 0].shape().without(2));
+    if (x.size() == 1) return self_attention(x[0], heads, hidden);
+    return attention(x[0], x[1], x[2], heads, hidden, x.size() > 3 ? x[3] : Tensor<T>());
   });
 }
 
@@ -86,6 +87,12 @@ TEST_CASE("op table: attention") {
   row("attention causal cache", {{2, 3, 6}, {2, 5, 6}, {2, 5, 6}}, attend(2, {.causal = true}));
   row("attention causal few keys", {{2, 5, 6}, {2, 3, 6}, {2, 3, 6}}, attend(2, {.causal = true}));
   row("attention window", {{1, 7, 6}, {1, 7, 6}, {1, 7, 6}}, attend(2, {.window = 2}));
+  row("attention causal bias", {{2, 5, 6}, {2, 7, 6}, {2, 7, 6}, {2, 3}}, attend(2, {true, 3}));
+  row("attention bias of a long window", {{2, 2, 6}, {2, 2, 6}, {2, 2, 6}, {2, 11}},
+      attend(2, {.window = 6}));
+  large_row("long bias", {{2, 77, 10}, {2, 108, 10}, {2, 108, 10}, {2, 32}}, attend(2, {true, 32}, true));
+  large_row("long bias, both ways", {{1, 99, 10}, {1, 99, 10}, {1, 99, 10}, {2, 13}},
+            attend(2, {.window = 7}));
   row("self_attention", {{2, 5, 18}}, attend(2));
   row("self_attention all masks", {{2, 7, 18}}, attend(2, {true, 2}, true));
   large_row("long attention", {within(-3, 3, {1, 401, 42})}, attend(2));

@@ -14,7 +14,7 @@ Op = Callable[..., Tensor]
 
 def attend(*x: Tensor, causal: bool = False, window: int = 0, padded: bool = False) -> Tensor:
     """Two heads. The last query stands at the last key."""
-    q, k, v = x if len(x) == 3 else x[0].chunk(3, -1)
+    q, k, v = x[:3] if len(x) > 1 else x[0].chunk(3, -1)
     (batch, queries, width), keys = q.shape, k.shape[1]
     age = (torch.arange(queries)[:, None] + keys - queries - torch.arange(keys)).expand(batch, 1, -1, -1)
     visible = torch.ones_like(age, dtype=torch.bool)
@@ -24,6 +24,9 @@ def attend(*x: Tensor, causal: bool = False, window: int = 0, padded: bool = Fal
         visible &= age.abs() < window
     if padded:
         visible &= ~mask([batch, 1, 1, keys])
+    if len(x) == 4:
+        slots = (age[:, 0] + (0 if causal else window - 1)).clamp(0, x[3].shape[1] - 1)
+        visible = x[3][:, slots].transpose(0, 1).masked_fill(~visible, -torch.inf)
     q, k, v = (part.reshape(*part.shape[:2], 2, width // 2).transpose(1, 2) for part in (q, k, v))
     return F.scaled_dot_product_attention(q, k, v, visible).transpose(1, 2).flatten(2)
 
@@ -112,6 +115,8 @@ LAYER_OPS: dict[str, Op] = {
     "attention causal cache": partial(attend, causal=True),
     "attention causal few keys": partial(attend, causal=True),
     "attention window": partial(attend, window=2),
+    "attention causal bias": partial(attend, causal=True, window=3),
+    "attention bias of a long window": partial(attend, window=6),
     "self_attention": attend,
     "self_attention all masks": partial(attend, causal=True, window=2, padded=True),
     # Recurrent layers

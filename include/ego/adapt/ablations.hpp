@@ -4,24 +4,11 @@
 #include <vector>
 
 #include "ego/adapt/task.hpp"
+#include "ego/train/ablator.hpp"
 
-// The paper's baselines and ablations. Each row is a change of settings to the one trainer.
+// The paper's baselines and ablations. Each row is a change of settings to the one trainer. Its view is
+// the learned policy, "random_gates" or the "teacher". With a condition, it is trained under noise_sweep().
 namespace ego::adapt {
-
-struct Ablation {
-  /// What of the trained run is scored.
-  enum class View { learned, random_gates, teacher };
-
-  std::string name;
-  Json settings = Json::object();
-  View view = View::learned;
-  std::string condition{};  // one of noise_sweep(), under all of which the row is then trained
-};
-
-struct AblationTable {
-  std::string name, about;
-  std::vector<Ablation> rows;
-};
 
 /// App. H.
 inline std::vector<Condition> noise_sweep() {
@@ -39,7 +26,7 @@ class Ablations {
         video_(layout_.first(Gating::frames)) {}
 
   std::vector<AblationTable> tables() const {
-    std::vector<AblationTable> all{
+    return {
         {"baselines", "The full model beside its teacher, and our adaptations of other methods (Tab. 1-3).",
          baselines()},
         {"policies", "Other policies, and the last stage left out (Tab. 6).", policies()},
@@ -60,8 +47,6 @@ class Ablations {
         {"teachers", "Other teachers (Tab. 10-12).", teachers()},
         {"noise", "One model under babble of rising strength (App. H).", noise()},
         {"sizes", "Narrower and wider students (Fig. 4).", sizes()}};
-    std::erase_if(all, [](const AblationTable& table) { return table.rows.size() < 2; });
-    return all;
   }
 
  private:
@@ -99,12 +84,12 @@ class Ablations {
               {"VS-VIO", merged(merged(untaught, gating("vs_vio")), {{"penalty.linear", true}})}};
     if (video_ >= 0) rows.push_back({"ListenToLook", {{"policy.kind", "listen_to_look"}}});
     rows.push_back(kFull);
-    rows.push_back({"teacher", {{"teacher.name", ""}}, Ablation::View::teacher});
+    rows.push_back({"teacher", {{"teacher.name", ""}}, "teacher"});
     return rows;
   }
 
   Rows policies() const {
-    Rows rows{{"random, at equal usage", Json::object(), Ablation::View::random_gates}};
+    Rows rows{{"random, at equal usage", Json::object(), "random_gates"}};
     if (has_sound()) rows.push_back({"heuristic", gating("heuristic")});
     rows.insert(rows.end(), {{"stages 1 and 2", {{"joint.train", false}}}, kFull});
     return rows;
@@ -193,7 +178,7 @@ class Ablations {
   Rows noise() const {
     Rows rows;
     for (const Condition& condition : has_sound() ? noise_sweep() : std::vector<Condition>())
-      rows.push_back({condition.title(), Json::object(), Ablation::View::learned, condition.name});
+      rows.push_back({condition.title(), Json::object(), "", condition.name});
     return rows;
   }
 

@@ -20,10 +20,15 @@ inline Tensor<float> decide(const Tensor<float>& margins) {
   return keep_one_open(cast<float>(margins > 0), margins);
 }
 
-/// The gates in training: hard samples, with the gradient of soft ones.
-inline Tensor<float> sample(const Tensor<float>& margins, double temperature) {
+/// Hard samples, with the gradient of soft ones.
+inline Tensor<float> sample_each(const Tensor<float>& margins, double temperature) {
   const Tensor<float> logits = stack({zeros(margins.shape()), margins}, -1);  // only their difference matters
-  return keep_one_open(select(gumbel_softmax(logits, {.temperature = temperature}), -1, 1), margins.detach());
+  return select(gumbel_softmax(logits, {.temperature = temperature}), -1, 1);
+}
+
+/// The gates in training.
+inline Tensor<float> sample(const Tensor<float>& margins, double temperature) {
+  return keep_one_open(sample_each(margins, temperature), margins.detach());
 }
 
 /// The share of open gates among those that `counted` [gates] marks with 1.
@@ -34,7 +39,8 @@ inline double usage(const Tensor<float>& gates, const Tensor<float>& counted) {
 
 /// What to add to the counted gates' margins so that their usage comes as near to `budget` as it can
 /// without passing it. Budgets of 0 and 1 hold for any input, not only for these margins.
-inline float calibrate(const Tensor<float>& margins, const Tensor<float>& counted, double budget) {
+inline float calibrate(const Tensor<float>& margins, const Tensor<float>& counted, double budget,
+                       Tensor<float> (*rule)(const Tensor<float>&) = decide) {
   if (!(budget >= 0 && budget <= 1))
     fail("calibrate", "the budget must be a share from 0 to 1, not ", budget);
   constexpr float kAlways = 1e4;
@@ -43,7 +49,7 @@ inline float calibrate(const Tensor<float>& margins, const Tensor<float>& counte
   float low = -reach, high = reach;
   for (int i = 0; i < 32; ++i) {
     const float middle = (low + high) / 2;
-    (usage(decide(margins + middle * counted), counted) <= budget ? low : high) = middle;
+    (usage(rule(margins + middle * counted), counted) <= budget ? low : high) = middle;
   }
   return low;
 }

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "ego/adapt/policies.hpp"
-#include "ego/io/run_folder.hpp"
+#include "ego/train/trainer.hpp"
 
 namespace ego::adapt {
 
@@ -25,14 +25,8 @@ class Model : public nn::Module {
 
   /// A finished run, ready for inference. The task takes on the run's settings.
   static Model load(Task& task, const Path& run) {
-    const Json config = run_folder::read_config(run);
-    const std::string place = run / run_folder::kConfig;
-    const auto part = [&](const char* key) { return reading_json(place, [&] { return config.at(key); }); };
-    if (part("task") != task.name())
-      fail_in(run, "was trained for the task ", part("task"), ", not \"", task.name(), "\"");
     Recipe recipe;
-    recipe.settings(task).read(part("settings"), place);
-    const Schema schema = Schema::from_json(part("data"), place);
+    const Schema schema = read_run_config(run, task.name(), recipe.settings(task));
     task.bind(schema);
     Model model(task, schema, recipe);
     model.load_state_dict(load_safetensors(run / run_folder::kModel).tensors, run / run_folder::kModel);
@@ -63,10 +57,5 @@ class Model : public nn::Module {
   Schema schema_;
   EnergyModel energy_;
 };
-
-/// The split that tunes a model: validation if the set has it, else training. Never the test split.
-inline std::string tuning_split(const Set& set) {
-  return set.examples("validation") == 0 && set.examples("train") > 0 ? "train" : "validation";
-}
 
 }  // namespace ego::adapt

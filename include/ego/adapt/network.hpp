@@ -63,7 +63,7 @@ class Encoders : public nn::Module {
 };
 
 /// A teacher or a student: encoders behind gates, and a head.
-class Network : public nn::Module {
+class Network : public Gated {
  public:
   /// With `late_fusion`, as in AdaMML, each sensor has a head of its own, and their logits add up.
   Network(const Task& task, Role role, const Schema& schema, bool late_fusion = false)
@@ -89,11 +89,12 @@ class Network : public nn::Module {
   const GateLayout& layout() const { return encoders_.layout(); }
   /// Of one example's Output::logits.
   const Shape& logit_shape() const { return logits_; }
-  /// 0 if there are no Output::features.
-  Index feature_width() const { return feature_width_; }
+  Index feature_width() const override { return feature_width_; }
+  Tensor<float> random_gates(const Batch& batch, double chance) const override {
+    return layout().random(batch, chance);
+  }
 
-  /// Without gates, every sensor is on.
-  Output operator()(const Batch& batch, const Tensor<float>& gates = {}) const {
+  Output operator()(const Batch& batch, const Tensor<float>& gates = {}) const override {
     if (gates.defined() && gates.shape() != layout().shape(batch))
       fail<ShapeError>("Network", "gates ", gates.shape(), " must be ", layout().shape(batch));
     pool::Vector<Tensor<float>> tokens;

@@ -10,6 +10,9 @@
 // What a task's networks are made of.
 namespace ego::adapt {
 
+/// The three networks of EgoAdapt. The policy runs on every example, so its encoders must cost very little.
+enum class Role { teacher, student, policy };
+
 /// All that is computed from one sensor, feature extraction included, so that a closed gate skips it all.
 class Encoder : public nn::Module {
  public:
@@ -32,6 +35,17 @@ class Head : public nn::Module {
  public:
   /// Per sensor, [batch, segments * tokens, width], with zeros where its gate is closed.
   virtual Output operator()(std::span<const Tensor<float>> tokens) const = 0;
+};
+
+/// A teacher or a student, as the three stages see it.
+class Gated : public nn::Module {
+ public:
+  /// Without gates, every sensor is on.
+  virtual Output operator()(const TensorMap& batch, const Tensor<float>& gates = {}) const = 0;
+  /// Gates for the batch, each open with probability `chance`.
+  virtual Tensor<float> random_gates(const TensorMap& batch, double chance) const = 0;
+  /// 0 if there are no Output::features.
+  virtual Index feature_width() const = 0;
 };
 
 /// Some rows of a tensor, or all of them.

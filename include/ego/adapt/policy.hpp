@@ -49,6 +49,10 @@ class Policy : public nn::Module {
 
   void visit(nn::Visitor& v) override { v.buffer("shift", shift_); }
 
+ protected:
+  /// [gates]: the operating point, which is added to the margins.
+  const Tensor<float>& shift() const { return shift_; }
+
  private:
   GateLayout layout_;
   Tensor<float> budgeted_, shift_;

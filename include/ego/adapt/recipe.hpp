@@ -60,6 +60,12 @@ struct Recipe {
   /// Binds these options, then the task's.
   Settings settings(Task& task) {
     Settings s;
+    declare(s);
+    task.declare(s);
+    return s;
+  }
+
+  void declare(Settings& s) {
     s.add("budget", budget, 0, 1, "share of the time that the costliest sensors may be on");
     s.add("epochs", epochs, 3, 100000, "of the three stages together, split 40/20/40%");
     s.add("rate", rate, 0, 1e38, "peak learning rate of stages 1 and 2");
@@ -93,8 +99,6 @@ struct Recipe {
     s.add("joint.eta1", eta1, 0, 1000, "weight of the penalty in stage 3");
     s.add("joint.eta2", eta2, 0, 1000, "weight of distillation in stage 3");
     energy.declare(s);
-    task.declare(s);
-    return s;
   }
 
   bool distils() const { return alpha > 0 || beta > 0; }

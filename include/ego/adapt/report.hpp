@@ -4,24 +4,15 @@
 #include <vector>
 
 #include "ego/adapt/evaluation.hpp"
+#include "ego/train/report_parts.hpp"
 
 // A run's results, for people.
 namespace ego::adapt {
-
-inline constexpr const char* kSimulatedWarning =
-    "The data is simulated: these figures show that the code runs, not how accurate it is on real "
-    "recordings.";
 
 inline constexpr std::array<std::array<const char*, 2>, 4> kCompared{{{"teacher", "teacher"},
                                                                       {"student", "student, all on"},
                                                                       {"random_policy", "random gates"},
                                                                       {"learned_policy", "learned policy"}}};
-
-/// The number at a path such as "/usage/video", divided by `unit`; a dash if there is none.
-inline std::string cell(const Json& json, const std::string& path, int places, double unit = 1) {
-  const Json::json_pointer pointer(path);
-  return json.contains(pointer) ? decimals(json[pointer].get<double>() / unit, places) : "-";
-}
 
 /// Teacher, student, random gates and learned policy, side by side.
 inline Table comparison(const Json& metrics, const Schema& schema) {
@@ -39,13 +30,6 @@ inline Table comparison(const Json& metrics, const Schema& schema) {
                                              cell(own, "/ms_per_example", 3)});
   }
   return table;
-}
-
-/// Says where the data comes from.
-inline void introduce(Report& report, const Schema& schema) {
-  if (schema.simulated()) report.warning(kSimulatedWarning);
-  if (schema.source.contains("credit") && schema.source["credit"].is_string())
-    report.paragraph("Data: " + schema.source["credit"].get<std::string>() + ".");
 }
 
 /// report.html.
@@ -72,11 +56,7 @@ class RunReport {
   }
 
   std::string html(const Json& config) {
-    report_.heading("Settings");
-    Table settings{{"key", "value"}};
-    for (const auto& entry : config["settings"].items())
-      settings.push_back({entry.key(), entry.value().dump()});
-    report_.table(settings);
+    add_settings(report_, config);
     return report_.html();
   }
 
@@ -181,25 +161,9 @@ class RunReport {
   }
 
   void add_training() {
-    report_.heading("Training");
-    report_.paragraph("Each stage has a loss of its own, so losses compare only within a stage.");
-    report_.chart(by_epoch("loss", "training loss"));
-    report_.chart(by_epoch(score_, score_));
-    for (const Sensor& sensor : schema_.sensors)
-      report_.chart(by_epoch("usage." + sensor.name, sensor.name + " usage"));
-  }
-
-  /// One value over the epochs, as a line for each stage that has it.
-  Chart by_epoch(const std::string& key, const std::string& label) const {
-    const Json& history = metrics_["history"];
-    Chart chart{"epoch", label, {}};
-    for (std::size_t i = 0; i < history.size(); ++i) {
-      if (chart.series.empty() || history[i]["stage"] != chart.series.back().name)
-        chart.series.push_back({history[i]["stage"]});
-      if (history[i].contains(key))
-        chart.series.back().points.push_back({static_cast<double>(i + 1), history[i][key]});
-    }
-    return chart;
+    std::vector<std::string> keys{score_};
+    for (const Sensor& sensor : schema_.sensors) keys.push_back("usage." + sensor.name);
+    add_history(report_, metrics_["history"], keys);
   }
 
   Report report_;

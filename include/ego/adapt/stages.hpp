@@ -5,64 +5,39 @@
 #include <optional>
 #include <vector>
 
-#include "ego/adapt/evaluation.hpp"
+#include "ego/adapt/objective.hpp"
+#include "ego/adapt/policy.hpp"
+#include "ego/adapt/recipe.hpp"
 #include "ego/nn/linear.hpp"
 
 namespace ego::adapt {
 
-/// EgoAdapt's training, for any task: a teacher, then the paper's three stages (Alg. 1). As a module it
-/// holds all that a checkpoint must.
+/// EgoAdapt's training: a teacher, then the paper's three stages (Alg. 1). A subclass owns the networks and
+/// visits them, so that as a module it holds all that a checkpoint must.
 class Stages : public nn::Module {
  public:
-  /// The arguments must outlive it. With an outside teacher, the loaders' set is Set::taught_by() it.
-  Stages(const Task& task, const Recipe& recipe, const Loader& training, const Loader& validation)
-      : model(seeded(recipe, 1, task), training.schema(), recipe),
-        task_(task),
-        recipe_(recipe),
-        training_(training),
-        validation_(validation),
-        watched_(validation.sample(kWatched)),
-        lambda_(recipe.prices(training.schema().sensors)) {
-    if (recipe.distils() && recipe.teacher.empty())
-      teacher.emplace(seeded(recipe, 2, task), Role::teacher, training.schema());
-    const Index from = model.student.feature_width(),
-                to = teacher ? teacher->feature_width() : outside_features();
-    seeded(recipe, 3, task);
-    if (from > 0 && to > 0 && recipe.beta > 0) projection_.emplace(from, to);
-  }
-
-  /// How many validation items are scored after each epoch.
-  static constexpr Index kWatched = 2048;
-
   /// The teacher's and the three. One that has nothing to do has no epochs.
   std::vector<Stage> list() {
     const Index policy_epochs = std::max<Index>(recipe_.epochs / 5, 1),
                 student_epochs = (recipe_.epochs - policy_epochs) / 2;
     const Index joint_epochs = recipe_.joint ? recipe_.epochs - policy_epochs - student_epochs : 0;
-    std::vector<nn::Module*> teachers, student{&model.student};
-    if (teacher) teachers.push_back(&*teacher);
+    std::vector<nn::Module*> teachers, student{student_};
+    if (teacher_ != nullptr) teachers.push_back(teacher_);
     if (projection_) student.push_back(&*projection_);
     std::vector<nn::Module*> both = student;
-    both.push_back(model.policy.get());
+    both.push_back(policy_);
 
-    std::vector<Stage> all{stage(
-                               "teacher", teacher ? recipe_.teacher_epochs : 0, recipe_.teacher_rate,
-                               teachers, [this](const Batch& batch, Index) { return teacher_loss(batch); },
-                               [this] { return watch(*teacher); }),
-                           stage(
-                               "distil", student_epochs, recipe_.rate, student,
-                               [this](const Batch& batch, Index) { return student_loss(batch); },
-                               [this] { return watch(model.student); }),
-                           stage(
-                               "policy", learns() ? policy_epochs : 0, recipe_.rate, {model.policy.get()},
-                               [this](const Batch& batch, Index epoch) { return policy_loss(batch, epoch); },
-                               [this] { return watch(model); }),
-                           stage(
-                               "joint", joint_epochs, recipe_.joint_rate, both,
-                               [this, policy_epochs](const Batch& batch, Index epoch) {
-                                 return joint_loss(batch, policy_epochs + epoch);
-                               },
-                               [this] { return watch(model); })};
+    std::vector<Stage> all{
+        stage("teacher", teacher_ ? recipe_.teacher_epochs : 0, recipe_.teacher_rate, teachers, Role::teacher,
+              [this](const Batch& batch, Index) { return teacher_loss(batch); }),
+        stage("distil", student_epochs, recipe_.rate, student, Role::student,
+              [this](const Batch& batch, Index) { return student_loss(batch); }),
+        stage("policy", learns() ? policy_epochs : 0, recipe_.rate, {policy_}, Role::policy,
+              [this](const Batch& batch, Index epoch) { return policy_loss(batch, epoch); }),
+        stage("joint", joint_epochs, recipe_.joint_rate, both, Role::policy,
+              [this, policy_epochs](const Batch& batch, Index epoch) {
+                return joint_loss(batch, policy_epochs + epoch);
+              })};
     all[0].changes = {"teacher."};
     all[1].changes = {"model.student.", "projection.", "median"};
     all[2].changes = {"model.policy.", "lambda"};
@@ -70,65 +45,73 @@ class Stages : public nn::Module {
   }
 
   void visit(nn::Visitor& v) override {
-    v("teacher", teacher);
-    v("model", model);
     v("projection", projection_);
     v.buffer("lambda", lambda_);
     v.buffer("median", median_);
   }
 
-  std::optional<Network> teacher;  // absent without distillation, and with an outside teacher
-  Model model;
+ protected:
+  /// The arguments must outlive it.
+  Stages(const Objective& task, const Recipe& recipe) : task_(task), recipe_(recipe) {}
+
+  /// Builds a part from a seed of its own, so that changing one leaves the others' first weights alone.
+  template <class Build>
+  auto seeded(Index part, const Build& build) const {
+    default_rng() = Rng(recipe_.loop.seed).fork(-part);
+    return build();
+  }
+
+  /// Ends the construction. `taught_width` is that of the teacher's features, be it an outside one.
+  void enlist(Gated* teacher, Gated& student, Policy& policy, Index taught_width) {
+    teacher_ = teacher, student_ = &student, policy_ = &policy;
+    lambda_ = recipe_.prices(policy.layout().sensors());
+    if (student.feature_width() > 0 && taught_width > 0 && recipe_.beta > 0)
+      projection_ = seeded(3, [&] { return nn::Linear(student.feature_width(), taught_width); });
+  }
+
+  /// A few scores on validation data, after each epoch. Role::policy stands for the student under its gates.
+  virtual Json watch(Role role) = 0;
+  virtual void before_epoch() {}
+  virtual void augment(Batch& /*batch*/) const {}
+  /// What the policy learns besides its gates, if anything.
+  virtual Tensor<float> own_loss() const { return {}; }
+
+  const Recipe& recipe() const { return recipe_; }
+  bool learns() const { return policy_->parameter_count() > 0; }
+  /// Of Objective::error() with every sensor on. Errors below their median count as correct.
+  void note_errors(const Tensor<float>& errors) const {
+    assign(median_, select(sort(errors).values, 0, errors.numel() / 2));
+  }
 
  private:
   /// Gates are charged what lambda would be this many steps on. Without that, usage swings about the budget.
   static constexpr float kLookAhead = 30;
 
-  /// Each part draws its first weights from a seed of its own, so that changing one leaves the others alone.
-  static const Task& seeded(const Recipe& recipe, Index part, const Task& task) {
-    default_rng() = Rng(recipe.loop.seed).fork(-part);
-    return task;  // NOLINT(bugprone-return-const-ref-from-parameter): it outlives the stages
-  }
-
-  bool learns() const { return model.policy->parameter_count() > 0; }
-
-  /// Checks the outside teacher's logits, if there is one, and returns the width of its features.
-  Index outside_features() const {
-    if (recipe_.teacher.empty()) return 0;
-    const Batch first = training_.targets(training_.sample(1));
-    const Shape given = task_.taught(first).shape().without(0);
-    if (given != model.student.logit_shape()) {
-      fail_in("teacher '" + recipe_.teacher + "'", "it gives ", given, " for an example, but the task ",
-              task_.name(), " predicts ", model.student.logit_shape());
-    }
-    return first.contains("teacher.features") ? first.at("teacher.features").dim(1) : 0;
-  }
-
   Stage stage(const char* name, Index epochs, double rate, const std::vector<nn::Module*>& learners,
-              const std::function<Tensor<float>(const Batch&, Index)>& loss,
-              const std::function<Json()>& validate) {
+              Role watched, const std::function<Tensor<float>(const Batch&, Index)>& loss) {
     Parameters parameters;
     for (const nn::Module* learner : learners) parameters.append_range(learner->parameters());
     const auto prepare = [this, learners] {
       eval(), freeze();  // batch norm's statistics too
-      if (!learns()) model.policy->calibrate(validation_, watched_, recipe_.budget);
+      before_epoch();
       for (nn::Module* learner : learners) learner->train(), learner->freeze(false);
     };
     const auto augmented = [this, loss](Batch& batch, Index epoch) {
-      as_features([&] { return task_.augment(batch, model.schema()), 0; });
+      as_features([&] { return augment(batch), 0; });
       return loss(batch, epoch);
     };
-    return {name, epochs, rate, parameters, prepare, augmented, validate};
+    return {
+        name, epochs, rate, parameters, prepare, augmented, [this, watched] { return validate(watched); }};
   }
 
   /// Dropping a sensor now and then makes the teacher learn each of them.
   Tensor<float> teacher_loss(const Batch& batch) const {
-    return task_.loss((*teacher)(batch, teacher->layout().random(batch, recipe_.teacher_keep)).logits, batch);
+    return task_.loss((*teacher_)(batch, teacher_->random_gates(batch, recipe_.teacher_keep)).logits, batch);
   }
 
   /// Stage 1. Random gates teach the student to do without any sensor.
   Tensor<float> student_loss(const Batch& batch) const {
-    return distillation(model.student(batch, model.layout().random(batch, recipe_.student_keep)), batch);
+    return distillation((*student_)(batch, student_->random_gates(batch, recipe_.student_keep)), batch);
   }
 
   /// Stage 2 (Eq. 12).
@@ -139,7 +122,7 @@ class Stages : public nn::Module {
 
   /// Stage 3 (Eq. 13).
   Tensor<float> joint_loss(const Batch& batch, Index gate_epoch) {
-    if (!learns()) return distillation(model.student(batch, (*model.policy)(batch)), batch);
+    if (!learns()) return distillation((*student_)(batch, (*policy_)(batch)), batch);
     const auto [output, penalty] = gated(batch, gate_epoch);
     return static_cast<float>(recipe_.eta1) * penalty +
            static_cast<float>(recipe_.eta2) * distillation(output, batch);
@@ -151,21 +134,21 @@ class Stages : public nn::Module {
     Tensor<float> loss = (1 - alpha) * task_.loss(student.logits, batch);
     if (!recipe_.distils()) return loss;
     const Output taught =
-        teacher ? (*teacher)(batch)
-                : Output{task_.taught(batch),
-                         projection_ ? batch.at("teacher.features").as<float>() : Tensor<float>()};
+        teacher_ ? (*teacher_)(batch)
+                 : Output{task_.taught(batch),
+                          projection_ ? batch.at("teacher.features").as<float>() : Tensor<float>()};
     loss = loss + alpha * task_.distillation(student.logits, taught.logits, recipe_.kd_temperature);
     return projection_ ? loss + beta * l1_loss((*projection_)(student.features), taught.features) : loss;
   }
 
   /// The student's output under sampled gates, and what the policy pays for them.
   std::pair<Output, Tensor<float>> gated(const Batch& batch, Index gate_epoch) {
-    const Policy& policy = *model.policy;
+    const Policy& policy = *policy_;
     const double temperature =
         std::max(recipe_.gumbel_start * std::pow(recipe_.gumbel_decay, static_cast<double>(gate_epoch)),
                  recipe_.gumbel_floor);
     const Tensor<float> margins = policy.margins(batch), gates = policy.draw(margins, temperature);
-    const Output output = model.student(batch, gates);
+    const Output output = (*student_)(batch, gates);
     Tensor<float> prices = clone(lambda_);
     if (!recipe_.fixed_lambda && policy.budgeted().defined()) {
       // Dual ascent, on the usage of the gates as they will be deployed. A policy that may leave everything
@@ -173,12 +156,12 @@ class Stages : public nn::Module {
       const double excess =
           usage(policy.choose(margins.detach()), policy.budgeted()) - std::min(recipe_.budget, 0.8);
       const Tensor<float> change =
-          static_cast<float>(recipe_.lambda_step * excess) * model.layout().by_sensor(policy.budgeted());
+          static_cast<float>(recipe_.lambda_step * excess) * policy.layout().by_sensor(policy.budgeted());
       assign(lambda_, relu(lambda_ + change));
       prices = relu(lambda_ + kLookAhead * change);
     }
-    const Tensor<float> price = penalty(model.layout().by_sensor(gates), prices, output.logits, batch),
-                        own = policy.own_loss(training_);
+    const Tensor<float> price = penalty(policy.layout().by_sensor(gates), prices, output.logits, batch),
+                        own = own_loss();
     return {output, own.defined() ? price + own : price};
   }
 
@@ -196,32 +179,21 @@ class Stages : public nn::Module {
            static_cast<float>(recipe_.gamma) * (1 - mean(chance));
   }
 
-  /// The single numbers among the scores on a fixed sample of the validation split.
-  Json watch(const Predictor& predictor) {
+  Json validate(Role role) {
     eval();
-    const Evaluation evaluation(task_, validation_, watched_, predictor);
-    const Json scores = evaluation.scores();
-    Json shown{{scores.begin().key(), scores.front()}};
-    if (predictor.policy == nullptr) {
-      const Tensor<float> errors =
-          task_.error(evaluation.predictions().logits, validation_.targets(watched_));
-      if (errors.defined()) assign(median_, select(sort(errors).values, 0, errors.numel() / 2));
-      return shown;
-    }
-    for (const auto& entry : scores["usage"].items()) shown["usage." + entry.key()] = entry.value();
-    const Tensor<float>& budgeted = model.policy->budgeted();
-    if (budgeted.defined())
-      shown["lambda"] = rounded(max(model.layout().by_gate(lambda_) * budgeted).item(), 3);
+    Json shown = watch(role);
+    if (role == Role::policy && policy_->budgeted().defined())
+      shown["lambda"] = rounded(max(policy_->layout().by_gate(lambda_) * policy_->budgeted()).item(), 3);
     return shown;
   }
 
-  const Task& task_;
+  const Objective& task_;
   const Recipe& recipe_;
-  const Loader &training_, &validation_;
-  std::vector<Item> watched_;
+  Gated *teacher_ = nullptr, *student_ = nullptr;
+  Policy* policy_ = nullptr;
   std::optional<nn::Linear> projection_;  // from the student's features to the teacher's; for training only
   Tensor<float> lambda_;                  // [sensors]
-  Tensor<float> median_ = ones({});       // of Task::error(), when it was last measured with every sensor on
+  Tensor<float> median_ = ones({});
 };
 
 }  // namespace ego::adapt

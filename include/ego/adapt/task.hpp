@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "ego/adapt/gate_layout.hpp"
+#include "ego/adapt/objective.hpp"
 #include "ego/adapt/parts.hpp"
-#include "ego/ops/loss.hpp"
 #include "ego/train/report.hpp"
 
 namespace ego::adapt {
@@ -14,19 +14,9 @@ namespace ego::adapt {
 class Model;
 class Policy;
 
-/// The three networks of EgoAdapt. The policy runs on every example, so its encoders must cost very little.
-enum class Role { teacher, student, policy };
-
-/// What the three-stage trainer needs to know about a problem.
-class Task {
+/// A problem on windows of sensors: its networks, its objective and its scores.
+class Task : public Objective {
  public:
-  Task() = default;
-  Task(const Task&) = delete;
-  Task& operator=(const Task&) = delete;
-  virtual ~Task() = default;
-
-  /// A run records it, and only the same task loads that run.
-  virtual std::string name() const = 0;
   /// The tensors that a set must have for each example.
   virtual std::vector<std::string> targets() const = 0;
   /// Throws an Error in the set's place unless it suits the task.
@@ -59,30 +49,8 @@ class Task {
     return nullptr;
   }
 
-  // Training.
-
   /// Changes a training batch. Teacher and student then see the same one.
   virtual void augment(Batch& /*batch*/, const Schema& /*schema*/) const {}
-  virtual Tensor<float> loss(const Tensor<float>& logits, const Batch& batch) const = 0;
-  virtual Tensor<float> distillation(const Tensor<float>& student, const Tensor<float>& teacher,
-                                     double temperature) const {
-    return kd_loss(student, teacher, temperature);
-  }
-  /// An outside teacher's logits, as the task's head would give them.
-  virtual Tensor<float> taught(const Batch& batch) const { return batch.at("teacher.logits").as<float>(); }
-
-  // Only a correct prediction is charged for its sensors. A task gives correct() or error().
-
-  /// [batch].
-  virtual Tensor<bool> correct(const Tensor<float>& /*logits*/, const Batch& /*batch*/) const {
-    fail("Task", "the task ", name(), " must override correct() or error()");
-  }
-  /// [batch]: a differentiable stand-in for correct(), if the task has one.
-  virtual Tensor<float> chance_correct(const Tensor<float>& /*logits*/, const Batch& /*batch*/) const {
-    return {};
-  }
-  /// [batch], for a regression. An error below the student's median after stage 1 counts as correct.
-  virtual Tensor<float> error(const Tensor<float>& /*logits*/, const Batch& /*batch*/) const { return {}; }
 
   // Results.
 

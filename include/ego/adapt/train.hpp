@@ -4,19 +4,12 @@
 #include <utility>
 
 #include "ego/adapt/report.hpp"
-#include "ego/adapt/stages.hpp"
+#include "ego/adapt/task_stages.hpp"
 
 namespace ego::adapt {
 
-/// A name for a file that stands for this content.
-inline std::string fingerprint(const Json& json) {
-  Rng hash;
-  for (const char c : to_text(json)) hash = hash.fork(c);
-  return text(std::hex, std::setfill('0'), std::setw(12), hash.bits() >> 16);
-}
-
 /// One run: a teacher, then a student and its policy, on a set's "train" split.
-class Training {
+class Training : public Trainer {
  public:
   /// `shared`: a folder in which runs leave finished stages for each other.
   Training(Task& task, Recipe recipe, const Set& set, const Path& shared = {})
@@ -36,44 +29,23 @@ class Training {
       list_[i].shared = shared / text(list_[i].name, '-', fingerprint(key), ".safetensors");
     }
   }
-  Training(const Training&) = delete;
-  Training& operator=(const Training&) = delete;
 
   /// What config.json will hold.
   static Json config_for(Task& task, Recipe recipe, const Set& set) {
-    Json config{{"format", "ego-run"},
-                {"version", run_folder::kVersion},
-                {"task", task.name()},
-                {"settings", recipe.settings(task).to_json()},
-                {"training_examples", set.examples("train")},
-                {"data", set.schema().to_json()}};
+    Json config = run_config(task.name(), recipe.settings(task), set);
     if (set.teachers().contains(recipe.teacher)) config["teacher_file"] = set.teachers().at(recipe.teacher);
     return config;
   }
 
-  /// Takes up the folder's checkpoint, if it has one. That continues only the very run that wrote it.
-  void resume(const run_folder::Writer& folder) {
-    if (!folder.checkpoint()) return;
-    const Path path = folder.checkpoint_path();
-    const Json stored = Loop::config_in(*folder.checkpoint(), path);
-    check_format(path, stored, "ego-run", run_folder::kVersion);
-    const Json differences = Json::diff(stored, parse_json(to_text(config_), path));
-    if (!differences.empty()) {
-      fail_in(path, "was written for other settings or data (",
-              differences[0]["path"].get<std::string>().substr(1),
-              " differs); resume with the same ones, or pass --force to start again");
-    }
-    loop_.resume(*folder.checkpoint(), path);
-  }
+  void resume(const run_folder::Writer& folder) override { loop_.resume(folder); }
 
-  /// The time and the tensors' memory that run() is expected to need, from a few steps of each stage.
-  Json forecast() {
+  Json forecast() override {
     const Loop::Forecast steps = loop_.forecast(list_);
     // Scoring an item costs about a third of training on one. The end scores them all a few times more.
     double epochs = 0;
     for (const Stage& stage : list_) epochs += static_cast<double>(stage.epochs);
     const auto items = static_cast<double>(validation_.all().size());
-    const double scored = (std::min<double>(items, Stages::kWatched) + 5 * items / epochs) / 3;
+    const double scored = (std::min<double>(items, TaskStages::kWatched) + 5 * items / epochs) / 3;
     return {
         {"seconds", std::llround(steps.seconds * (1 + scored / static_cast<double>(training_.examples())))},
         {"memory_mib", steps.bytes >> 20},
@@ -83,11 +55,9 @@ class Training {
           {"policy", stages_.model.policy->parameter_count()}}}};
   }
 
-  /// Trains, writes the run, and returns what metrics.json holds.
-  Json run(const run_folder::Writer& folder, Progress& progress) {
+  Json run(const run_folder::Writer& folder, Progress& progress) override {
     const Stopwatch clock;
-    if (split_ == "train")
-      progress.line("The set has no validation split, so scores and calibration use the training split.");
+    if (split_ == "train") progress.line(kTunedOnTraining);
     const Json history = loop_.run(list_, folder.checkpoint_path(), progress);
     stages_.eval();
     Model& model = stages_.model;
@@ -99,11 +69,7 @@ class Training {
     Json metrics{
         {"split", split_}, {"examples", validation_.examples()}, {"simulated", set_.schema().simulated()}};
     metrics.update(comparisons(learned));
-    const auto [loading, features, stepping] = loop_.seconds();
-    metrics["seconds"] = {{"total", rounded(clock.seconds(), 1)},
-                          {"loading", rounded(loading, 1)},
-                          {"features", rounded(features, 1)},
-                          {"model", rounded(stepping, 1)}};
+    metrics["seconds"] = loop_.seconds(clock.seconds());
     metrics.update({{"budgets", budgets}, {"history", history}});
     folder.finish({config_, metrics, model.state_dict(),
                    stages_.teacher ? stages_.teacher->state_dict() : TensorMap(),
@@ -124,7 +90,7 @@ class Training {
   Json at_other_budgets() {
     const Model& model = stages_.model;
     std::vector<Item> items = validation_.all();
-    const Index stride = ceil_div(std::ssize(items), 3 * Stages::kWatched), first = items[0].recording;
+    const Index stride = ceil_div(std::ssize(items), 3 * TaskStages::kWatched), first = items[0].recording;
     std::erase_if(items, [&](const Item& item) { return (item.recording - first) % stride != 0; });
     const Tensor<float> shift = model.policy->state_dict().at("shift").as<float>(), before = clone(shift);
     Json points = Json::array();
@@ -163,7 +129,7 @@ class Training {
   std::string split_;
   Loader training_, validation_;
   Json config_;
-  Stages stages_;
+  TaskStages stages_;
   std::vector<Stage> list_;
   Loop loop_;
 };

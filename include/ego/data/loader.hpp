@@ -35,8 +35,21 @@ struct Item {
   double time = 0;         // the window's centre, in seconds
 };
 
-/// Cuts batches from one split of a set. A list of items decides all that is random.
-class Loader {
+/// What a training loop draws batches from. A list of items decides all that is random.
+class Examples {
+ public:
+  virtual ~Examples() = default;
+
+  virtual Index examples() const = 0;
+  /// For an epoch: every example once, in random order, and moved by up to `jitter` of its length.
+  virtual std::vector<Item> shuffled(Rng rng, double jitter) const = 0;
+  virtual Batch operator()(std::span<const Item> items) const = 0;
+  /// How many terms the items add to a mean loss.
+  virtual Index terms(std::span<const Item> items) const { return std::ssize(items); }
+};
+
+/// Cuts batches from one split of a set.
+class Loader : public Examples {
  public:
   Loader(const Set& set, const std::string& split)
       : place_(set.place()), schema_(set.schema()), recordings_(set.recordings(split)) {
@@ -57,7 +70,7 @@ class Loader {
 
   const Schema& schema() const { return schema_; }
   const std::vector<Recording>& recordings() const { return recordings_; }
-  Index examples() const { return std::ssize(examples_); }
+  Index examples() const override { return std::ssize(examples_); }
 
   /// For scoring: every example under every condition, with babble that is the same in every run.
   std::vector<Item> all() const {
@@ -85,9 +98,8 @@ class Loader {
     return {recording, -1, condition, Rng().fork(recording, condition).bits(), time};
   }
 
-  /// For an epoch: every example once, in random order, under a random condition, and moved by up to
-  /// `jitter` of the first sensor's window.
-  std::vector<Item> shuffled(Rng rng, double jitter = 0) const {
+  /// Each also gets a random condition. Its length is the first sensor's window.
+  std::vector<Item> shuffled(Rng rng, double jitter = 0) const override {
     const double reach = jitter * schema_.sensors[0].seconds();
     std::vector<Item> items = examples_;
     rng.shuffle(items);
@@ -132,7 +144,7 @@ class Loader {
     return batch;
   }
 
-  Batch operator()(std::span<const Item> items) const {
+  Batch operator()(std::span<const Item> items) const override {
     Batch batch = inputs(items);
     batch.merge(targets(items));
     return batch;

@@ -58,7 +58,9 @@ class SetWriter {
     if (pending_bytes_ >= shard_bytes_) write_shard();
   }
 
-  void finish() {
+  /// `learned` joins the schema's source: what an importer knows only at its end.
+  void finish(const Json& learned = Json::object()) {
+    schema_.source.update(learned);
     if (!pending_.empty()) write_shard();
     Json json{{"format", "ego-set"}, {"version", kSetVersion}};
     json.update(schema_.to_json());

@@ -21,6 +21,8 @@ struct Visibility {
     return {causal ? 0 : 1 - reach, reach};
   }
   Index position(Index query) const { return query + keys - queries; }
+  /// Where a visible key stands among ages().
+  Index slot(Index query, Index key) const { return position(query) - key - ages().begin; }
 
   /// The keys that any of these queries sees.
   Range keys_for(Range some) const {
@@ -37,12 +39,14 @@ struct Attention {
   T scale = 1;
   Matrix<const T> q, k, v;
   const bool* padding = nullptr;  // [keys]: true hides the key
+  const T* bias = nullptr;        // [visible.ages()]: added to a key's score by how far back it lies
 };
 
 template <class T>
 struct AttentionGradients {
   Matrix<const T> dy;
   Matrix<T> dq, dk, dv;
+  T* dbias = nullptr;  // added to
 };
 
 namespace reference {
@@ -58,7 +62,9 @@ T dot(Index n, const T* a, const T* b) {
 template <class T>
 pool::Vector<T> attention_weights(const Attention<T>& a, Index i) {
   const Range keys = a.visible.keys_for({i, i + 1});
-  const auto score = [&](Index j) { return a.scale * dot(a.width, a.q.row(i), a.k.row(j)); };
+  const auto score = [&](Index j) {
+    return a.scale * dot(a.width, a.q.row(i), a.k.row(j)) + (a.bias ? a.bias[a.visible.slot(i, j)] : 0);
+  };
   pool::Vector<Index> seen;
   for (Index j = keys.begin; j < keys.end; ++j) {
     if (!a.padding || !a.padding[j]) seen.push_back(j);
@@ -92,6 +98,7 @@ void attention_backward(const Attention<T>& a, const AttentionGradients<T>& g) {
     for (Index j = 0; j < a.visible.keys; ++j) mean += weights[j] * dot(a.width, g.dy.row(i), a.v.row(j));
     for (Index j = 0; j < a.visible.keys; ++j) {
       const T dscore = a.scale * weights[j] * (dot(a.width, g.dy.row(i), a.v.row(j)) - mean);
+      if (g.dbias && weights[j] > 0) g.dbias[a.visible.slot(i, j)] += dscore / a.scale;
       for (Index d = 0; d < a.width; ++d) {
         g.dq(i, d) += dscore * a.k(j, d);
         g.dk(j, d) += dscore * a.q(i, d);

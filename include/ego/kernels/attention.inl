@@ -9,7 +9,10 @@ class QueryBlock {
       : a_(a),
         most_(a.visible.window > 0 ? std::min<Index>(kPanel, 32) : kPanel),
         array_size_(most_ * std::min(a.visible.keys, a.visible.ages().size() + most_)),
-        memory_(most_ * a.width + arrays * array_size_) {}
+        memory_(most_ * a.width + arrays * array_size_),
+        bias_(a.bias != nullptr ? a.visible.ages().size() + 2 * most_ : 0) {
+    for (Index i = 0; i < std::ssize(bias_) - 2 * most_; ++i) bias_[most_ + i] = a.bias[i] / a.scale;
+  }
 
   /// Moves to the next panel; false after the last.
   bool next() {
@@ -32,6 +35,8 @@ class QueryBlock {
     const Matrix<float> scores = products(0, a_.k, a_.q);
     for (Index lane = 0; lane < lanes; lane += kLanes) {
       float *const first = scores.data + lane, *const end = first + keys.size() * lanes;
+      for (Index key = 0; a_.bias != nullptr && key < keys.size(); ++key)
+        store(first + key * lanes, load(first + key * lanes) + load(bias_.data() + bias_slot(lane, key)));
       if (a_.visible.causal || a_.visible.window > 0 || a_.padding != nullptr) {
         hide(first, queries.begin + lane);
       }
@@ -40,10 +45,27 @@ class QueryBlock {
     return scores;
   }
 
+  /// Adds the scores' gradients, times `factor`, to those of their biases.
+  void add_to_bias(float* dbias, In<float> dscores, float factor) const {
+    pool::Vector<float> sums(bias_.size());
+    for (Index lane = 0; lane < lanes; lane += kLanes) {
+      for (Index key = 0; key < keys.size(); ++key) {
+        float* sum = sums.data() + bias_slot(lane, key);
+        store(sum, load(sum) + padded(load(&dscores(key, lane)), queries.size() - lane, 0));
+      }
+    }
+    for (Index i = 0; i < a_.visible.ages().size(); ++i) dbias[i] += factor * sums[most_ + i];
+  }
+
   Range queries, keys;
   Index lanes = 0;  // queries, in whole vectors
 
  private:
+  /// Neighbouring queries have neighbouring biases. Hidden keys fall in the margins.
+  Index bias_slot(Index query, Index key) const {
+    return most_ + a_.visible.slot(queries.begin + query, keys.begin + key);
+  }
+
   void hide(float* score, Index first_query) const {
     const auto youngest = static_cast<std::int32_t>(a_.visible.ages().begin);
     const auto too_old = static_cast<std::int32_t>(a_.visible.ages().end);
@@ -71,6 +93,7 @@ class QueryBlock {
   const Attention<float>& a_;
   Index most_, array_size_;
   pool::Scratch<float> memory_;
+  pool::Vector<float> bias_;  // before the scale, with a panel of zeros on either side
 };
 
 inline void attention(const Attention<float>& a, Matrix<float> y) {
@@ -100,6 +123,7 @@ inline void attention_backward(const Attention<float>& a, const AttentionGradien
         store(dscores.data + i, load(weights.data + i) * scale * (load(dscores.data + i) - mean));
       }
     }
+    if (g.dbias != nullptr) b.add_to_bias(g.dbias, dscores, 1 / scale);
 
     const bool adds = written > 0 || b.keys.begin > 0;
     if (adds) clear_up_to(b.keys.end);

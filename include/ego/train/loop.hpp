@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ego/data/loader.hpp"
+#include "ego/io/run_folder.hpp"
 #include "ego/nn/module.hpp"
 #include "ego/train/optimizer.hpp"
 #include "ego/train/progress.hpp"
@@ -18,11 +19,13 @@ namespace ego {
 struct LoopOptions {
   Index seed = 0, batch = 32, micro_batch = 256;
   double weight_decay = 0.05, clip = 5, jitter = 0.08;
+  Index least_micro_batch = 3;  // no piece of a batch is then a single example, which batch norm refuses
 
   void declare(Settings& s) {
     s.add("seed", seed, 0, 4294967295, "of weights, order, noise and gates");
     s.add("batch", batch, 2, 65536, "examples in a step");
-    s.add("micro_batch", micro_batch, 3, 65536, "most examples in memory at once; their gradients add up");
+    s.add("micro_batch", micro_batch, least_micro_batch, 65536,
+          "most examples in memory at once; their gradients add up");
     s.add("weight_decay", weight_decay, 0, 10, "AdamW's, on all but biases and norms");
     s.add("clip", clip, 1e-6, 1e9, "largest norm of the gradient");
     s.add("jitter", jitter, 0, 0.5, "training windows move by up to this share of their length");
@@ -65,24 +68,32 @@ auto as_features(const Extract& extract) {
 /// The one training loop. After each epoch it writes a checkpoint, from which a run continues bit for bit.
 class Loop {
  public:
-  /// Of the steps that this Loop has run. The model's share is forward, backward and the update.
-  struct Seconds {
-    double loading = 0, features = 0, model = 0;
-  };
   struct Forecast {
     double seconds = 0;
     std::size_t bytes = 0;
   };
 
-  /// `state` holds all that training changes. `config` is kept in the checkpoint, for the caller to compare.
-  Loop(const nn::Module& state, const Loader& loader, const LoopOptions& options, Json config)
+  /// `state` holds all that training changes. `config` is kept in the checkpoint.
+  Loop(const nn::Module& state, const Examples& loader, const LoopOptions& options, Json config)
       : state_(state), loader_(loader), options_(options), config_(std::move(config)) {}
 
   static Json config_in(const TensorFile& checkpoint, const Path& path) {
     return metadata(checkpoint, "config", path);
   }
 
-  void resume(const TensorFile& checkpoint, const Path& path) {
+  /// Takes up the folder's checkpoint, if it has one. That continues only the very run that wrote it.
+  void resume(const run_folder::Writer& folder) {
+    if (!folder.checkpoint()) return;
+    const TensorFile& checkpoint = *folder.checkpoint();
+    const Path path = folder.checkpoint_path();
+    const Json stored = config_in(checkpoint, path);
+    check_format(path, stored, "ego-run", run_folder::kVersion);
+    const Json differences = Json::diff(stored, parse_json(to_text(config_), path));
+    if (!differences.empty()) {
+      fail_in(path, "was written for other settings or data (",
+              differences[0]["path"].get<std::string>().substr(1),
+              " differs); resume with the same ones, or pass --force to start again");
+    }
     state_.load_state_dict(under("state.", checkpoint.tensors), path);
     history_ = metadata(checkpoint, "history", path);
     optimizer_state_ = under("optimizer.", checkpoint.tensors);
@@ -98,7 +109,7 @@ class Loop {
       raw::copy(entry.second, own);
       saved_bytes += own.bytes();
     }
-    const std::vector<Item> items = loader_.shuffled(Rng());
+    const std::vector<Item> items = loader_.shuffled(Rng(), 0);
     const auto micro_batches = batches_of(items, std::min(options_.batch, options_.micro_batch));
     Forecast all;
     Index before = 0;
@@ -138,9 +149,20 @@ class Loop {
     return history_;
   }
 
-  const Seconds& seconds() const { return seconds_; }
+  /// Where the time of this Loop's steps went, beside the `total` of a run.
+  Json seconds(double total) const {
+    return {{"total", rounded(total, 1)},
+            {"loading", rounded(seconds_.loading, 1)},
+            {"features", rounded(seconds_.features, 1)},
+            {"model", rounded(seconds_.model, 1)}};
+  }
 
  private:
+  /// The model's share is forward, backward and the update.
+  struct Seconds {
+    double loading = 0, features = 0, model = 0;
+  };
+
   static Json metadata(const TensorFile& checkpoint, const std::string& key, const Path& path) {
     if (!checkpoint.metadata.contains(key)) fail_in(path, "is not a checkpoint: it has no ", key);
     return parse_json(checkpoint.metadata.at(key), path);
@@ -219,13 +241,13 @@ class Loop {
   double step(const Stage& stage, Index epoch, std::span<const Item> items, AdamW& optimizer, double pace) {
     const Stopwatch clock;
     const double features_before = feature_seconds();
+    const auto terms = static_cast<float>(std::max<Index>(loader_.terms(items), 1));
     double loss = 0, loading = 0;
     for (const auto some : batches_of(items, options_.micro_batch)) {
       const Stopwatch wait;
       Batch batch = loader_(some);
       loading += wait.seconds();
-      const Tensor<float> part =
-          stage.loss(batch, epoch) * (static_cast<float>(some.size()) / static_cast<float>(items.size()));
+      const Tensor<float> part = stage.loss(batch, epoch) * (static_cast<float>(loader_.terms(some)) / terms);
       if (part.requires_grad()) part.backward();
       loss += part.item();
     }
@@ -239,7 +261,7 @@ class Loop {
   }
 
   const nn::Module& state_;
-  const Loader& loader_;
+  const Examples& loader_;
   LoopOptions options_;
   Json config_, history_ = Json::array();
   TensorMap optimizer_state_;

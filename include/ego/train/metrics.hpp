@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -31,16 +32,20 @@ inline double top_k_accuracy(const Tensor<float>& scores, const Tensor<Index>& l
   return 100 * static_cast<double>(right) / static_cast<double>(labels.numel());
 }
 
-/// Of (score, is positive) pairs: the mean over positives of the precision at their score, with no
-/// interpolation. Equal scores pass a threshold together. It is 0 without positives.
-inline double average_precision(std::vector<std::pair<float, bool>> cases) {
+/// Of (score, is positive) pairs: the mean over positives of the precision at their score or, if
+/// `interpolated`, of the best at that score or below. Equal scores pass a threshold together. It is 0
+/// without positives.
+inline double average_precision(std::vector<std::pair<float, bool>> cases, bool interpolated = false) {
   std::sort(cases.rbegin(), cases.rend());
-  double area = 0, found = 0, counted = 0;
+  std::vector<std::pair<double, double>> steps;  // positives gained, and the precision then
+  double area = 0, found = 0, counted = 0, best = 0;
   for (std::size_t i = 0; i < cases.size(); ++i) {
     found += cases[i].second ? 1 : 0;
     if (i + 1 < cases.size() && cases[i + 1].first == cases[i].first) continue;
-    area += (found - std::exchange(counted, found)) * found / static_cast<double>(i + 1);
+    steps.emplace_back(found - std::exchange(counted, found), found / static_cast<double>(i + 1));
   }
+  for (const auto& [gained, precision] : std::views::reverse(steps))
+    area += gained * (best = interpolated ? std::max(best, precision) : precision);
   return found > 0 ? 100 * area / found : 0;
 }
 

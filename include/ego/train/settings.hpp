@@ -30,6 +30,15 @@ class Settings {
     add(std::move(key), value, 0, 0, std::move(help));
   }
 
+  /// Adds those of another's keys that start with one of `prefixes`.
+  void adopt(const Settings& other, std::initializer_list<std::string_view> prefixes) {
+    for (const Entry& entry : other.entries_) {
+      if (std::ranges::any_of(prefixes,
+                              [&](std::string_view prefix) { return entry.key.starts_with(prefix); }))
+        entries_.push_back(entry);
+    }
+  }
+
   /// Takes an object with nested or dotted keys. Throws an Error in `place` for an unknown key or a bad
   /// value.
   void read(const Json& json, const std::string& place, const std::string& prefix = "") const {

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "ego/train/commands.hpp"
+#include "ego/ttm/ablate.hpp"
+
+namespace ego::ttm {
+
+/// The commands of ego-ttm. Opt-in, as it needs CLI11.
+class Commands : public TrainerCommands {
+ public:
+  Commands()
+      : TrainerCommands("Online talking-to-me: for every frame, from the past alone, who is talking to whom.",
+                        "Share of frames on which the face encoders may run") {}
+
+ private:
+  Settings start_from(const std::string& preset) override {
+    recipe_ = Recipe::preset(preset);
+    return recipe_.settings();
+  }
+  void check(const Set& set) const override {
+    check_labelled(set);
+    const Clips trial(set, "train", Model(set.schema(), recipe_, set.place()).inputs(), recipe_.clip);
+  }
+  std::unique_ptr<Trainer> trainer(const Set& set) override {
+    return std::make_unique<Training>(recipe_, set);
+  }
+  std::unique_ptr<Ablator> ablator(const Set& set, const AblateOptions& options) override {
+    return std::make_unique<Ablations>(recipe_, set, options);
+  }
+  Table summary(const Json& metrics, const Schema& /*schema*/) const override { return comparison(metrics); }
+
+  void eval() override {
+    check_free(predictions_);
+    const Model model = Model::load(run_);
+    const Set set{Path(data_)};
+    check_labelled(set);
+    const Clips clips = prepared(model, set);
+    const Evaluation evaluation(model, clips);
+    Json json = evaluation.results();
+    json.update({{"protocol", protocol_of(set.schema())},
+                 {"trained_on_protocol", protocol_of(model.schema())},
+                 {"causal", model.recipe().design.causal},
+                 {"split", split_},
+                 {"examples", set.examples(split_)},
+                 {"simulated", set.schema().simulated()}});
+    if (!predictions_.empty())
+      write_file(predictions_, [&](std::ostream& out) { evaluation.write_csv(out, false); });
+    std::cout << to_text(json);
+  }
+
+  void predict() override {
+    const Model model = Model::load(run_);
+    const Set set{Path(data_)};
+    Evaluation(model, prepared(model, set)).write_csv(std::cout, true);
+    std::cerr << protocol_remark(set.schema()) << '\n';
+  }
+
+  /// The chosen split, with the model at the chosen budget.
+  Clips prepared(const Model& model, const Set& set) const {
+    const auto clips = [&](const std::string& split) {
+      return Clips(set, split, model.inputs(), model.recipe().clip, model.recipe().binary);
+    };
+    if (budget_) Evaluation::calibrate(model, clips(calibration_split(set)), *budget_);
+    return clips(split_);
+  }
+
+  Recipe recipe_;
+};
+
+}  // namespace ego::ttm
