@@ -23,13 +23,10 @@ class Layer {
     fail_in(place(node.offset_debug()), cause);
   }
 
-  /// Nothing for an element without times.
+  /// Nothing for an element without times. A few of the corpus's looks end before they start, and so cover no frame.
   std::optional<Span> span(const pugi::xml_node& node, Index value = 0) const {
     if (node.attribute("starttime").empty() || node.attribute("endtime").empty()) return {};
-    const Span own{seconds(node, "starttime"), seconds(node, "endtime"), value};
-    if (own.end < own.start)
-      refuse(node, text("time runs backwards, from ", own.start, " s to ", own.end, " s"));
-    return own;
+    return Span{seconds(node, "starttime"), seconds(node, "endtime"), value};
   }
 
   Index participant(const pugi::xml_node& node, char letter) const {
@@ -63,8 +60,10 @@ void read_speech(Participant& person, Index who, const Layer& words, const Layer
   for (const pugi::xml_node& node : words.elements()) {
     const Index before = std::ssize(person.words);
     if (std::string_view(node.name()) == "w" && node.attribute("punc").empty()) {
-      if (const auto span = words.span(node))
-        person.words.push_back({span->start, span->end, node.child_value(), who});
+      const auto span = words.span(node);
+      if (span && span->end < span->start)
+        words.refuse(node, text("time runs backwards, from ", span->start, " s to ", span->end, " s"));
+      if (span) person.words.push_back({span->start, span->end, node.child_value(), who});
     }
     positions[node.attribute("nite:id").value()] = {before, std::ssize(person.words)};
   }

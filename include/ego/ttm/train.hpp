@@ -26,7 +26,7 @@ class Lessons : public adapt::Stages {
         model_(model),
         validation_(validation) {
     std::vector<Item> some = training.shuffled(Rng(), 0);
-    some.resize(std::min<std::size_t>(some.size(), model.network.cues().width() > 0 ? 128 : 0));
+    some.resize(std::min<std::size_t>(some.size(), model.network.cues().width() > 0 ? 128 : 1));
     const Batch sample = training(some);
     model.network.cues().fit(sample);
     if (!model.policy) return;
