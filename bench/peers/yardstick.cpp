@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 
 #include "sweep_networks.hpp"
+#include "ttm_step.hpp"
 
 namespace yardstick {
 namespace {
@@ -23,6 +24,7 @@ class Case {
     if (mode_ != "train" && mode_ != "infer" && mode_ != "op")
       fail_in(path, "the mode must be train, infer or op, not '", mode_, "'");
     const Json config = parse_json(file.metadata["config"], path);
+    if (name == "ttm_step") network_ = std::make_unique<TtmStep>();
     for (const auto make : {paper_network, sweep_network}) {
       if (network_ == nullptr) network_ = reading_json(path, [&] { return make(name, config); });
     }

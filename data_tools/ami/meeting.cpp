@@ -23,7 +23,8 @@ class Layer {
     fail_in(place(node.offset_debug()), cause);
   }
 
-  /// Nothing for an element without times. A few of the corpus's looks end before they start, and so cover no frame.
+  /// Nothing for an element without times. A few of the corpus's looks end before they start, and so cover no
+  /// frame.
   std::optional<Span> span(const pugi::xml_node& node, Index value = 0) const {
     if (node.attribute("starttime").empty() || node.attribute("endtime").empty()) return {};
     return Span{seconds(node, "starttime"), seconds(node, "endtime"), value};

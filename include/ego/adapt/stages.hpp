@@ -192,7 +192,7 @@ class Stages : public nn::Module {
   Gated *teacher_ = nullptr, *student_ = nullptr;
   Policy* policy_ = nullptr;
   std::optional<nn::Linear> projection_;  // from the student's features to the teacher's; for training only
-  Tensor<float> lambda_ = zeros({1});                  // [sensors]
+  Tensor<float> lambda_ = zeros({1});     // [sensors]
   Tensor<float> median_ = ones({});
 };
 
