@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include <ego/io/safetensors.hpp>
+#include <ego/nn/quantize.hpp>
 #include <ego/train/optimizer.hpp>
 #include <sys/resource.h>
 
@@ -14,6 +15,8 @@
 namespace yardstick {
 namespace {
 
+bool profiles() { return std::getenv("EGO_PROFILE") != nullptr; }
+
 /// A network with its data, and the step that is checked and timed.
 class Case {
  public:
@@ -21,8 +24,8 @@ class Case {
     TensorFile file = load_safetensors(path);
     const std::string name = file.metadata["network"];
     mode_ = file.metadata["mode"];
-    if (mode_ != "train" && mode_ != "infer" && mode_ != "op")
-      fail_in(path, "the mode must be train, infer or op, not '", mode_, "'");
+    if (mode_ != "train" && mode_ != "op" && !infers())
+      fail_in(path, "the mode must be train, infer, int8 or op, not '", mode_, "'");
     const Json config = parse_json(file.metadata["config"], path);
     if (name == "ttm_step") network_ = std::make_unique<TtmStep>();
     for (const auto make : {paper_network, sweep_network}) {
@@ -30,21 +33,26 @@ class Case {
     }
     if (network_ == nullptr) fail_in(path, "there is no network '", name, "'");
     network_->load_state_dict(under("weight.", file.tensors), path);
-    network_->train(mode_ != "infer");
     optimizer_.add_group(network_->parameters(), {.rate = 1e-4});
     // Copies, so that the file and its weights leave memory.
     for (const auto& [key, x] : under("input.", file.tensors))
       raw::copy(inputs_[key] = AnyTensor::allocate(x.dtype(), x.shape()), x);
     if (!file.tensors.contains("target")) fail_in(path, "has no target");
     target_ = clone(file.tensors["target"].as<float>());
+    if (mode_ == "int8") {
+      // The tolerance leaves room below what the race allows on other inputs.
+      const TensorMap examples = under("calibration.", file.tensors);
+      const nn::Quantized summary = nn::quantize(*network_, [&] { return (*network_)(examples); }, {8, name == "fasternet" ? 0.07 : 0.03});
+      for (const auto& layer : summary.layers) {
+        if (profiles() && !layer.remark.empty()) std::cerr << layer.name << " stays wider: " << layer.remark << '\n';
+      }
+    }
+    if (infers()) nn::prepare(*network_, inputs_);
   }
 
   /// Returns the output from before the update. The gradients stay until the next step.
   Floats step() {
-    if (mode_ == "infer") {
-      const NoGrad no_grad;
-      return (*network_)(inputs_);
-    }
+    if (infers()) return (*network_)(inputs_);
     optimizer_.zero_grad();
     const Floats output = (*network_)(inputs_);
     if (mode_ == "op") {
@@ -73,6 +81,8 @@ class Case {
   }
 
  private:
+  bool infers() const { return mode_ == "infer" || mode_ == "int8"; }
+
   std::string mode_;
   std::unique_ptr<Network> network_;
   AdamW optimizer_{{}};
@@ -93,7 +103,7 @@ void run(const Path& case_path, const Path& results, double seconds) {
   work.step();
   const double warm_mib = peak_mib();
   std::optional<Profile> profile;
-  if (std::getenv("EGO_PROFILE") != nullptr) profile.emplace();
+  if (profiles()) profile.emplace();
   std::vector<double> times;
   for (const Stopwatch total; times.size() < 3 || total.seconds() < seconds;) {
     const Stopwatch one;

@@ -8,6 +8,7 @@
 #include "ego/kernels.hpp"
 #include "ego/models.hpp"
 #include "ego/nn.hpp"
+#include "ego/nn/quantize.hpp"
 #include "ego/ops.hpp"
 #include "ego/signal.hpp"
 #include "ego/tensor.hpp"

@@ -7,6 +7,7 @@
 #include "ego/kernels/depthwise.hpp"
 #include "ego/kernels/elementwise.hpp"
 #include "ego/kernels/gemm.hpp"
+#include "ego/kernels/integer.hpp"
 #include "ego/kernels/matrix.hpp"
 #include "ego/kernels/norm.hpp"
 #include "ego/kernels/pooling.hpp"

@@ -15,6 +15,8 @@ inline bool is_finite(double x) {
 struct Half {
   std::uint16_t bits;
 
+  static Half nearest(float x) { return {std::bit_cast<std::uint16_t>(static_cast<_Float16>(x))}; }
+
   explicit operator float() const {
     const std::uint32_t exponent = bits >> 10 & 0x1fU, fraction = bits & 0x3ffU;
     const std::uint32_t wide_exponent = exponent == 0x1f ? 0xff : exponent + 112;

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <exception>
+#include <utility>
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -20,6 +21,8 @@ namespace detail {
 
 inline std::atomic<int> chosen_threads = 0;  // 0 until the first use
 
+inline thread_local bool alone = false;     // see OneThread
+
 using PartFunction = void (*)(const void* body, Index part);
 
 #ifdef _OPENMP
@@ -31,7 +34,7 @@ inline int default_threads() {
   return std::getenv("OMP_NUM_THREADS") != nullptr ? offered : cores_within_quota(offered);
 }
 
-inline bool may_start_team() { return omp_in_parallel() == 0 && !forked; }
+inline bool may_start_team() { return !alone && omp_in_parallel() == 0 && !forked; }
 
 /// The team always has the same size, as OpenMP allocates when it changes.
 inline void run_team(int threads, Index parts, PartFunction run, const void* body) {
@@ -71,6 +74,19 @@ inline void set_thread_count(int threads) {
   if (threads < 1) fail("set_thread_count", "needs at least 1 thread, not ", threads);
   detail::chosen_threads = threads;
 }
+
+/// While it lives, ops that this thread calls stay on it. OpenMP's workers spin for some 10 ms after each op,
+/// so between the frames of a stream they would never sleep.
+class OneThread {
+ public:
+  explicit OneThread(bool on = true) : before_(std::exchange(detail::alone, on || detail::alone)) {}
+  ~OneThread() { detail::alone = before_; }
+  OneThread(const OneThread&) = delete;
+  OneThread& operator=(const OneThread&) = delete;
+
+ private:
+  bool before_;
+};
 
 /// Into how many parts to cut `n` items, each as much work as touching `cost` floats.
 /// One, if the work would not repay a parallel region or we are inside one already.

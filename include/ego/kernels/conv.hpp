@@ -53,6 +53,7 @@ struct ConvForward {
   Epilogue<T> epilogue;      // over [batch * output pixels, filters]; with pooling there is no `add`
   T* y;
   T* winners;  // of the pooling, or null
+  const Narrow* narrow = nullptr;  // if `packed` holds bytes, with each tap's channels filled up to whole words
 };
 
 template <class T>

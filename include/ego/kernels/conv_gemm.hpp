@@ -26,17 +26,20 @@ inline void conv_forward(const Conv& s, const ConvForward<float>& a) {
   using namespace conv_detail;
   if (s.batch == 0) return;
   const Chunks chunks(s);
-  const Patches patches(s, a.x, chunks.images);
+  Conv words = s;  // as the products see it
+  if (a.narrow != nullptr) words.channels = ceil_div(s.channels, 4);
+  const Index row = s.width.size * words.channels;
+  const Patches patches(words, a.narrow != nullptr ? Images<const float>{nullptr, s.height.size * row, 1, row, words.channels} : a.x, chunks.images);
   const Pooling pooling = s.pooling();
   const Index pixels_out = pooling.height.out * pooling.width.out;
   const pool::Scratch<float> own(a.packed == nullptr && chunks.several() ? packed_conv_size(s) : 0);
   if (own.data() != nullptr) pack_conv_weight(s, own.data(), a.weight);
   const float* packed = a.packed != nullptr ? a.packed : own.data();
   parallel_parts(chunks.parts, [&](Index part) {
-    const Padded padded(patches.border, chunks.images);
+    const Padded padded(patches.border, chunks.images, a.narrow);
     const pool::Scratch<float> unpooled(s.pooled() ? chunks.images * pooling.in_size() : 0);
     chunks.each(part, [&](Index first, Index images) {
-      const float* x = padded.load(a.x.from(first), images);
+      const float* x = a.narrow != nullptr ? padded.encode(*a.narrow, a.x.from(first), images, s.channels) : padded.load(a.x.from(first), images);
       float* y = a.y + first * pooling.out_size();
       const Epilogue<float> finish = a.epilogue.from(first * pixels_out, 0);
       const Epilogue<float> fused =
@@ -50,7 +53,7 @@ inline void conv_forward(const Conv& s, const ConvForward<float>& a) {
                   {a.weight, s.filters},
                   c,
                   fused,
-                  packed},
+                  packed, a.narrow},
                  patches.group_stride, s.group_filters());
       if (!s.pooled()) return;
       float* z = finish.before_act ? finish.before_act.data : y;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 
 #include "ego/kernels/conv.hpp"
 #include "ego/kernels/depthwise.hpp"
@@ -45,9 +46,23 @@ struct Border {
 /// One thread's padded copy. The border is zeroed once; each chunk overwrites only the inside.
 class Padded {
  public:
-  Padded(const Border& border, Index images)
-      : border_(border), buffer_(border.empty() ? 0 : images * border.image_size()) {
-    if (!border.empty()) std::fill_n(buffer_.data(), images * border.image_size(), 0.F);
+  /// With `narrow`, the copy is encoded, and the border counts its channels in words.
+  Padded(const Border& border, Index images, const Narrow* narrow = nullptr)
+      : border_(border), buffer_(border.empty() && narrow == nullptr ? 0 : images * border.image_size()) {
+    if (!border.empty())
+      std::memset(buffer_.data(), narrow != nullptr ? narrow->zero ^ narrow->flip : 0, images * border.image_size() * sizeof(float));
+  }
+
+  const float* encode(const Narrow& narrow, Images<const float> x, Index images, Index channels) const {
+    const Border& b = border_;
+    const Images<float> to = b.layout(buffer_.data());
+    parallel_for(images * b.height, b.width * channels / 2, [&](Range rows) {
+      for (Index row = rows.begin; row < rows.end; ++row) {
+        const Index n = row / b.height, h = row % b.height;
+        narrow.encode(narrow, {b.width, channels}, {&to(n, 0, b.top + h, b.left), to.col}, {&x(n, 0, h, 0), x.col, x.channel});
+      }
+    });
+    return buffer_.data();
   }
 
   const float* load(Images<const float> x, Index images) const {
@@ -139,7 +154,7 @@ inline void for_groups(const Conv& s, Gemm<float> g, Index a_step, Index b_step)
                  {advanced(g.b.data, group * b_step), g.b.rows, g.b.cols},
                  g.c.from(0, group * g.n),
                  g.epilogue.from(0, group * g.n),
-                 advanced(g.packed_b, group * packed_size<float>({g.k, g.n}))});
+                 advanced(g.packed_b, group * packed_size<float>({g.k, g.n})), g.narrow});
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 
 #include "ego/base/parallel.hpp"
 #include "ego/base/pool.hpp"
@@ -23,6 +24,20 @@ struct Epilogue {
   }
 };
 
+template <class T>
+struct Gemm;
+
+/// How to multiply by a b that is packed in fewer bits. integer.hpp has the details for bytes.
+struct Narrow {
+  void (*multiply)(const Gemm<float>&);
+  void (*encode)(const Narrow&, Extent, Matrix<float> words, In<float> x);  // null if a stays float
+  Extent tile;
+  Index depth;  // 32-bit words in a column of the packed b
+  float inverse_step = 0;
+  std::uint8_t zero = 0, flip = 0;
+  bool encoded = false;  // a holds words already, with a table for its columns
+};
+
 /// c [m, n] = a [m, k] b [k, n]. The columns of c and of the epilogue's matrices are dense.
 template <class T>
 struct Gemm {
@@ -31,6 +46,7 @@ struct Gemm {
   Matrix<T> c{};
   Epilogue<T> epilogue{};
   const T* packed_b = nullptr;  // from pack_b(), for a b that is used many times; then b is not read
+  const Narrow* narrow = nullptr;  // the format of packed_b, if that is not T
 
   /// The product that gives these rows and columns of c. A packed b is cut at multiples of `tile.cols`.
   Gemm part(Range rows, Range cols) const {
@@ -41,7 +57,7 @@ struct Gemm {
             b.from(0, cols.begin),
             c.from(rows.begin, cols.begin),
             epilogue.from(rows.begin, cols.begin),
-            advanced(packed_b, cols.begin * k)};
+            advanced(packed_b, cols.begin * (narrow != nullptr ? narrow->depth : k)), narrow};
   }
 };
 
@@ -76,6 +92,7 @@ struct GemmKernels {
   decltype(&reference::multiply<T>) multiply = reference::multiply<T>;
   Extent tile = {1, 1};  // the block of c that stays in registers
   Index lanes = 1;
+  void (*multiply_halves)(const Gemm<float>&) = nullptr;  // one row, by panels of half precision
 };
 
 }  // namespace ego::kernels
@@ -136,9 +153,13 @@ void gemm_by_depth(const Gemm<T>& g, Index parts) {
 /// Runs the product on as many threads as it is worth.
 template <class T>
 void gemm(const Gemm<T>& g) {
-  const GemmKernels<T>& kernels = gemms<T>();
+  GemmKernels<T> kernels = gemms<T>();
+  if constexpr (std::is_same_v<T, float>) {
+    if (g.narrow != nullptr) kernels.multiply = g.narrow->multiply, kernels.tile = g.narrow->tile;
+  }
   const Index row_tiles = ceil_div(g.m, kernels.tile.rows), panels = ceil_div(g.n, kernels.tile.cols);
-  const Index parts = parts_for(gemm_cost(std::max(g.m, kernels.tile.rows) * g.n * g.k), 1);
+  const Index depth = g.narrow != nullptr && g.narrow->encode != nullptr ? 2 * g.narrow->depth : g.k;
+  const Index parts = parts_for(gemm_cost(std::max<Index>(g.m, 4) * g.n * depth), 1);
   const bool plain = g.packed_b == nullptr && g.epilogue.act == Activation::identity &&
                      !g.epilogue.before_act && g.c.rows.offsets == nullptr;
   if (parts > 1 && plain && g.k >= parts * std::min(g.m, g.n) * 2 && g.m * g.n <= 65536) {

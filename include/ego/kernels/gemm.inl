@@ -219,8 +219,49 @@ inline void multiply_block(const Gemm<float>& g, const Panels& b, Range depth, R
   }
 }
 
+/// One row by a packed b of floats or halves. Nothing is reused, so all that counts is to keep enough sums in
+/// flight while b streams past.
+template <class Stored>
+void multiply_row(const Gemm<float>& g) {
+  constexpr int kChains = 4;
+  const Epilogue<float>& e = g.epilogue;
+  const Index depth = std::is_same_v<Stored, float> ? g.k : g.narrow->depth;
+  const float* a = g.a.row(0);
+  float* c = g.c.row(0);
+  for (Index col = 0; col < g.n; col += kPanel) {
+    const Index vectors = ceil_div(std::min(kPanel, g.n - col), kLanes);
+    const auto* b = reinterpret_cast<const Stored*>(g.packed_b + col * depth);
+    Vec sum[kChains][kTileVectors] = {};
+    Index p = 0;
+    for (; p + kChains <= g.k && vectors == kTileVectors && g.a.cols.dense(); p += kChains) {
+      EGO_UNROLL
+      for (int i = 0; i < kChains; ++i) {
+        EGO_UNROLL
+        for (int v = 0; v < kTileVectors; ++v, b += kLanes) sum[i][v] = fma(splat(a[p + i]), load(b), sum[i][v]);
+      }
+    }
+    Vec total[kTileVectors];
+    EGO_UNROLL
+    for (int v = 0; v < kTileVectors; ++v) total[v] = (sum[0][v] + sum[1][v]) + (sum[2][v] + sum[3][v]);
+    for (Index v = 0, j = col; v < vectors; ++v, j += kLanes) {
+      Vec y = total[v];
+      for (Index rest = p; rest < g.k; ++rest) y = fma(splat(a[g.a.cols[rest]]), load(b + ((rest - p) * vectors + v) * kLanes), y);
+      y = fma(y, load_or(e.scale, j, g.n - j, 1), load_or(e.bias, j, g.n - j, 0));
+      store(c + j, y + load_or(e.add ? e.add.row(0) : nullptr, j, g.n - j, 0), g.n - j);
+    }
+  }
+  if (e.act != Activation::identity) unary(e.act, {1, g.n}, {c}, {c});
+}
+
+template <class Stored = Half>
+constexpr auto halves_kernel() -> void (*)(const Gemm<float>&) {
+  if constexpr (kReadsHalves && sizeof(Stored) == 2) return multiply_row<Stored>;
+  return nullptr;
+}
+
 inline void multiply(const Gemm<float>& g) {
   if (g.m == 0 || g.n == 0) return;
+  if (g.m == 1 && g.packed_b != nullptr && g.a.cols.dense() && !g.epilogue.before_act) return multiply_row<float>(g);
   const Index depth_blocks = std::max<Index>(ceil_div(g.k, kDepth), 1);
   const Index col_blocks = ceil_div(g.n, kBlockCols);
   const Index most_depth = ceil_div(g.k, depth_blocks);
@@ -255,4 +296,4 @@ inline void multiply(const Gemm<float>& g) {
   }
 }
 
-inline constexpr GemmKernels<float> kGemmKernels{pack, multiply, {kTileRows, kPanel}, kLanes};
+inline constexpr GemmKernels<float> kGemmKernels{pack, multiply, {kTileRows, kPanel}, kLanes, halves_kernel()};

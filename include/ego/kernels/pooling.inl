@@ -52,6 +52,16 @@ inline void pool_forward(const Pooling& p, Index images, float* y, float* winner
       store(y + w.out, sum * w.share, w.left);
     });
   }
+  if (winners == nullptr) {
+    return each_window(p, images, [=](const PoolWindow& w) {
+      Vec best = load(x + w.in, w.left);
+      w.each_tap([&](Index at, Vec /*tap*/) {
+        const Vec v = load(x + at, w.left);
+        best = is_nan(v) ? v : max(v, best);
+      });
+      store(y + w.out, best, w.left);
+    });
+  }
   each_window(p, images, [=](const PoolWindow& w) {
     Vec best = load(x + w.in, w.left), winner{};
     w.each_tap([&](Index at, Vec tap) {
@@ -60,7 +70,7 @@ inline void pool_forward(const Pooling& p, Index images, float* y, float* winner
       winner = as_ints(best) == as_ints(before) ? winner : tap;
     });
     store(y + w.out, best, w.left);
-    if (winners != nullptr) store(winners + w.out, winner, w.left);
+    store(winners + w.out, winner, w.left);
   });
 }
 

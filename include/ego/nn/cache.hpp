@@ -21,6 +21,9 @@ class Cache {
   /// Call it before each pass through the network.
   void rewind() { next_ = 0; }
 
+  /// Counts `steps` more, and returns how many came before them. For one layer of a network.
+  Index advance(Index steps) { return std::exchange(steps_, steps_ + steps); }
+
   /// x [batch, steps, width], after up to `keep` of the steps that came before it.
   Tensor<float> extend(const Tensor<float>& x, Index keep) {
     Tensor<float>& past = entries_[take(1)];
@@ -53,6 +56,7 @@ class Cache {
 
   pool::Vector<Tensor<float>> entries_;
   std::size_t next_ = 0;
+  Index steps_ = 0;
 };
 
 }  // namespace ego::nn

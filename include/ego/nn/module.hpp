@@ -22,6 +22,7 @@ class Visitor {
   // Each gets the full dotted name. Any may be empty.
   std::function<void(const std::string&, Module&)> on_module;
   std::function<void(const std::string&, const Tensor<float>&)> on_parameter;
+  std::function<void(const std::string&, const Weight<float>&)> on_weight;  // which is a parameter too
   std::function<void(const std::string&, const AnyTensor&)> on_buffer;
 
   /// A child. An empty name adds no level.
@@ -32,6 +33,7 @@ class Visitor {
     if (on_parameter && values.defined()) on_parameter(path(name), values);
   }
   void operator()(std::string_view name, const Weight<float>& weight) const {
+    if (on_weight && weight.values().defined()) on_weight(path(name), weight);
     (*this)(name, weight.values());
   }
 

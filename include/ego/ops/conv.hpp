@@ -62,17 +62,22 @@ kernels::Images<const T> images_of(const Tensor<T>& x) {
 
 /// The weights in the kernel's order, or else packed.
 template <class T>
-std::array<Tensor<T>, 2> conv_weights(const kernels::Conv& s, const Weight<T>& weight) {
+std::pair<Tensor<T>, Packed<T>> conv_weights(const kernels::Conv& s, const Weight<T>& weight, bool records) {
   const auto ordered = [&] { return raw::dense(weight.values().detach(), conv_weight_order(weight.rank())); };
   if constexpr (std::is_same_v<T, float>) {
+    if (!records && s.groups == 1) {
+      // Only bytes have a kernel for convolutions, so it asks as if for several rows.
+      if (Packed<T> narrow = weight.narrow_copy(2, s.taps() * round_up(s.channels, 4)); narrow.format)
+        return narrow.format->encoded = true, std::pair{Tensor<T>(), narrow};
+    }
     const auto pack = [&] {
       Tensor<T> packed = empty({kernels::packed_conv_size(s)});
       kernels::pack_conv_weight(s, packed.mutable_data(), ordered().data());
       return packed;
     };
-    if (!weight.learning() && !s.depthwise()) return {Tensor<T>(), weight.packed(s.groups, pack)};
+    if (!weight.learning() && !s.depthwise()) return {Tensor<T>(), {weight.packed(s.groups, pack)}};
   }
-  return {ordered(), Tensor<T>()};
+  return {ordered(), {}};
 }
 
 /// The convolution with all that its kernel fuses. `scale` [filters] is a folded norm's, for inference.
@@ -97,14 +102,15 @@ Tensor<T> convolve(const char* op, const kernels::Conv& s, const Tensor<T>& x, c
 
   const bool records = needs_grad(x, weight.values(), fused.bias, fused.add);
   FusedResult<T> result(op, shape, order, fused, records);
+  if (s.groups == 1) weight.observe(x);
+  const auto [values, packed] = conv_weights(s, weight, records);
   const OpScope scope(op,
-                      {s.macs(), x.bytes() + weight.values().bytes() + fused.add.bytes() + result.y.bytes()});
+                      {s.macs(), x.bytes() + packed.bytes_of(weight.values()) + fused.add.bytes() + result.y.bytes()});
   const Tensor<T> winners = records && s.pooled() ? empty<T>({shape.numel()}) : Tensor<T>();
   result.epilogue.scale = scale;
-  const auto [values, packed] = conv_weights(s, weight);
   kernels::conv_forward(s, kernels::ConvForward<T>{
-                               images_of(x), raw::data_or_null(values), raw::data_or_null(packed),
-                               result.epilogue, result.y.mutable_data(), raw::mutable_data_or_null(winners)});
+                               images_of(x), raw::data_or_null(values), raw::data_or_null(packed.data),
+                               result.epilogue, result.y.mutable_data(), raw::mutable_data_or_null(winners), packed.narrow()});
   if (!records) return result.y;
 
   const Saved<T> input = saved_for(weight.values(), x), saved_weight = saved_for(x, weight.values());
@@ -152,13 +158,17 @@ Tensor<T> conv(const char* op, Index dims, const Tensor<T>& x, const Weight<T>& 
     return batch_norm(y, *f.norm, f.act,
                       f.add.defined() && f.add.shape() != y.shape() ? expand(f.add, y.shape()) : f.add);
   }
-  check_per_channel(op, "bias", f.bias, s.filters);
-  const ChannelFactors<T> folded(op, *f.norm, s.filters);
-  const Tensor<T> bias = raw::contiguous(f.bias);
-  const Tensor<T> shift = generate<T>({s.filters}, [&, own = raw::data_or_null(bias)](Index c) {
-    return ((own != nullptr ? own[c] : 0) - folded.mean[c]) * folded.scale[c] + folded.shift[c];
-  });
-  return convolve<T>(op, s, x, weight, {shift, f.act, f.add}, folded.scale.data());
+  const auto fold = [&] {  // scales, then shifts
+    check_per_channel(op, "bias", f.bias, s.filters);
+    const ChannelFactors<T> n(op, *f.norm, s.filters);
+    const Tensor<T> bias = raw::contiguous(f.bias);
+    return generate<T>({2, s.filters}, [&, own = raw::data_or_null(bias)](Index i) {
+      const Index c = i % s.filters;
+      return i == c ? n.scale[c] : ((own != nullptr ? own[c] : 0) - n.mean[c]) * n.scale[c] + n.shift[c];
+    });
+  };
+  const Tensor<T> folded = weight.folded({&f.bias, &f.norm->weight, &f.norm->bias, &f.norm->running_mean, &f.norm->running_var}, f.norm->epsilon, fold);
+  return convolve<T>(op, s, x, weight, {select(folded, 0, 1), f.act, f.add}, folded.data());
 }
 
 }  // namespace detail

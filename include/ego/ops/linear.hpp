@@ -27,32 +27,34 @@ Tensor<T> packed_matrix(kernels::Extent extent, kernels::In<T> b) {
   return packed;
 }
 
+/// For a product of so many rows. One that `records` a gradient stays float.
 template <class T>
-Tensor<T> packed_for_linear(const Weight<T>& weight) {
-  return weight.packed(0, [&, outputs = weight.dim(0), inputs = weight.dim(1)] {
-    return packed_matrix<T>({inputs, outputs},
-                            matrix_of(as_rows(weight.values(), outputs, inputs)).transposed());
-  });
+Packed<T> packed_for_linear(const Weight<T>& weight, Index rows, bool records) {
+  const Index outputs = weight.dim(0), inputs = weight.dim(1);
+  if (Packed<T> narrow = records ? Packed<T>() : weight.narrow_copy(rows, inputs); narrow.format) return narrow;
+  return {weight.packed(0, [&] {
+    return packed_matrix<T>({inputs, outputs}, matrix_of(as_rows(weight.values(), outputs, inputs)).transposed());
+  })};
 }
 
 /// linear(), also for the [outputs, inputs, 1, 1] weight and folded norm of a pointwise convolution.
 template <class T>
 Tensor<T> affine(const char* op, const Tensor<T>& x, const Weight<T>& weight, const Fused<T>& fused,
                  const T* scale = nullptr) {
+  weight.observe(x);
   const Index outputs = weight.dim(0), inputs = weight.dim(1);
   const Index rows = x.shape().slice(0, x.rank() - 1).numel();
   const bool records = needs_grad(x, weight.values(), fused.bias, fused.add);
   FusedResult<T> result(op, x.shape().with(-1, outputs), all_axes(x.rank()), fused, records);
-  const OpScope scope(op, {rows * inputs * outputs,
-                           x.bytes() + weight.values().bytes() + fused.add.bytes() + result.y.bytes()});
+  const Packed<T> packed = weight.learning() ? Packed<T>() : packed_for_linear(weight, rows, records);
+  const OpScope scope(op, {rows * inputs * outputs, x.bytes() + packed.bytes_of(weight.values()) + fused.add.bytes() + result.y.bytes()});
 
   const Tensor<T> a = as_rows(x, rows, inputs);
   const Tensor<T> values = as_rows(weight.values(), outputs, inputs);
-  const Tensor<T> packed = weight.learning() ? Tensor<T>() : packed_for_linear(weight);
   result.epilogue.scale = scale;
   const kernels::Matrix<T> c{result.y.mutable_data(), outputs};
   kernels::gemm<T>({rows, outputs, inputs, matrix_of(a), matrix_of(values).transposed(), c, result.epilogue,
-                    raw::data_or_null(packed)});
+                    raw::data_or_null(packed.data), packed.narrow()});
   if (!records) return result.y;
 
   const Saved<T> input = saved_for(weight.values(), a), saved_weight = saved_for(x, weight.values());

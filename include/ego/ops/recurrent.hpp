@@ -54,11 +54,12 @@ class Recurrence {
     return reshape(slice(flat, 0, cells_.numel()), start_.shape());
   }
 
-  Tensor<T> forward(std::span<const RecurrentWeights<T>> weights) const {
+  Tensor<T> forward(std::span<const RecurrentWeights<T>> weights, bool records) const {
     const Tensor<T> flat = empty<T>({cells_.numel() + start_.numel()});
-    pool::Vector<Tensor<T>> packed, biases;
+    pool::Vector<Packed<T>> packed;
+    pool::Vector<Tensor<T>> biases;
     for (const RecurrentWeights<T>& w : weights) {
-      packed.push_back(packed_for_linear(w.hidden));
+      packed.push_back(packed_for_linear(w.hidden, batch_, records));
       biases.push_back(raw::contiguous(w.hidden_bias));
     }
     T* y = flat.mutable_data();
@@ -67,10 +68,10 @@ class Recurrence {
       const pool::Scratch<T> recurrent(rows.size() * wide_);
       const Matrix product{recurrent.data(), wide_};
       const kernels::Epilogue<T> biased{.bias = biases[direction].data()};
-      const T* weight = packed[direction].data();
+      const Packed<T>& weight = packed[direction];
       for (Index n = 0; n < steps_; ++n) {
         const kernels::CellStep<T> s = step(y, direction, rows.begin, n);
-        kernels::gemm<T>({rows.size(), wide_, hidden_, s.h_before, {}, product, biased, weight});
+        kernels::gemm<T>({rows.size(), wide_, hidden_, s.h_before, {}, product, biased, weight.data.data(), weight.narrow()});
         kernels::cells<T>().forward(cell_, extent, s, product);
       }
       const kernels::CellStep<T> end = step(y, direction, rows.begin, steps_);
@@ -205,8 +206,9 @@ Tensor<T> recurrent(Cell cell, const Tensor<T>& x,
   const OpScope scope(op, {state_shape.numel() * x.dim(1) * wide,
                            std::ssize(weights) * (gates[0].bytes() + weights[0].hidden.values().bytes())});
   const detail::Recurrence<T> loop(cell, std::move(gates), state);
-  const Tensor<T> flat = loop.forward(weights);
-  if (std::ranges::any_of(inputs, needs_grad<T>)) {
+  const bool records = std::ranges::any_of(inputs, needs_grad<T>);
+  const Tensor<T> flat = loop.forward(weights, records);
+  if (records) {
     pool::Vector<Saved<T>> saved;
     for (const RecurrentWeights<T>& w : weights) saved.emplace_back(w.hidden.values());
     record(op, flat, inputs, [loop, saved, out = Saved(flat)](const Tensor<T>& dy, Grads<T>& grads) {
@@ -215,7 +217,9 @@ Tensor<T> recurrent(Cell cell, const Tensor<T>& x,
   }
   const Tensor<T> last = loop.last_state(flat);
   state = {select(last, 0, 0), cell == Cell::lstm ? select(last, 0, 1) : Tensor<T>()};
-  return loop.outputs(flat);
+  Tensor<T> y = loop.outputs(flat);
+  for (const RecurrentWeights<T>& w : weights) w.hidden.observe(y);
+  return y;
 }
 
 }  // namespace ego

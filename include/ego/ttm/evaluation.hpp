@@ -109,15 +109,15 @@ class Evaluation {
   static void calibrate(const Model& model, const Clips& clips, double budget) {
     if (!model.policy) fail_in("--budget", "this run has no gates; train one with a budget below 1");
     const NoGrad no_grad;
-    std::vector<Tensor<float>> margins;
+    std::vector<Tensor<float>> urges;
     for (Index r = 0; r < std::ssize(clips.recordings()); ++r) {
       nn::Cache cache;
       for (const Range own : chunks(std::ssize(clips.labels(r)), chunk(model))) {
         cache.rewind();
-        margins.push_back(flatten(model.policy->margins(clips.frames(r, own), cache)));
+        urges.push_back(flatten(model.policy->urges(clips.frames(r, own), cache)));
       }
     }
-    model.policy->keep_to(budget, cat(margins));
+    model.policy->keep_to(budget, cat(urges));
   }
 
  private:

@@ -44,7 +44,7 @@ class Model : public nn::Module {
   Prediction operator()(const TensorMap& frames, nn::Cache& cache) const {
     const NoGrad no_grad;
     cache.rewind();
-    const Tensor<float> looked = policy ? policy->choose(policy->margins(frames, cache))
+    const Tensor<float> looked = policy ? policy->gates(frames, cache)
                                         : cast<float>(tracks_in(inputs(), frames) != 0);
     return {narrow(network(frames, cache, looked).logits, 2, 0, kStates) + offsets, squeeze(looked, 2)};
   }

@@ -1,4 +1,4 @@
-// Four lanes in the compiler's own vector type: SSE2 on x86-64, and portable to any other CPU.
+// Four lanes in the compiler's own vector type: SSE2 on x86-64, NEON on AArch64, and portable to any other CPU.
 // The other instruction sets define the same names.
 
 namespace ego::kernels::baseline {
@@ -8,10 +8,19 @@ using Ints = std::int32_t __attribute__((vector_size(16)));
 using Bits = std::uint32_t __attribute__((vector_size(16)));
 
 inline constexpr Index kLanes = 4;
-inline constexpr int kTileRows = 6, kTileVectors = 2;  // the GEMM tile that fills the registers
 
 EGO_INLINE Vec splat(float x) { return Vec{x, x, x, x}; }
+
+#if defined(__aarch64__)
+inline constexpr int kTileRows = 8, kTileVectors = 3;
+inline constexpr bool kReadsHalves = true;
+EGO_INLINE Vec fma(Vec a, Vec b, Vec c) { return vfmaq_f32(c, a, b); }
+EGO_INLINE Vec load(const Half* p) { return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(&p->bits))); }
+#else
+inline constexpr int kTileRows = 6, kTileVectors = 2;  // the GEMM tile that fills the registers
+inline constexpr bool kReadsHalves = false;            // whether load() takes them
 EGO_INLINE Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
+#endif
 
 /// Both give b if either is NaN.
 EGO_INLINE Vec max(Vec a, Vec b) { return a > b ? a : b; }
@@ -20,6 +29,9 @@ EGO_INLINE Vec min(Vec a, Vec b) { return a < b ? a : b; }
 #if defined(__x86_64__)
 EGO_INLINE Vec sqrt(Vec x) { return _mm_sqrt_ps(x); }
 EGO_INLINE Ints nearest(Vec x) { return reinterpret_cast<Ints>(_mm_cvtps_epi32(x)); }
+#elif defined(__aarch64__)
+EGO_INLINE Vec sqrt(Vec x) { return vsqrtq_f32(x); }
+EGO_INLINE Ints nearest(Vec x) { return vcvtnq_s32_f32(x); }
 #else
 EGO_INLINE Vec sqrt(Vec x) { return Vec{std::sqrt(x[0]), std::sqrt(x[1]), std::sqrt(x[2]), std::sqrt(x[3])}; }
 EGO_INLINE Ints nearest(Vec x) {

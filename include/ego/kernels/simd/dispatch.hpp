@@ -13,22 +13,22 @@
 
 #if !defined(EGO_COMPILED)
 #define EGO_LINKAGE header_only
-#define EGO_KERNEL_BODIES
-#define EGO_TUNED(signature, table) \
-  inline signature { return EGO_PICK(table); }
-#elif defined(EGO_BUILD_KERNELS)
-#define EGO_LINKAGE compiled
-#define EGO_KERNEL_BODIES
-#define EGO_TUNED(signature, table) \
-  signature { return EGO_PICK(table); }
+#define EGO_DEFINITION inline
 #else
 #define EGO_LINKAGE compiled
+#define EGO_DEFINITION
+#endif
+
+#if !defined(EGO_COMPILED) || defined(EGO_BUILD_KERNELS)
+#define EGO_KERNEL_BODIES
+#define EGO_TUNED(signature, table) EGO_DEFINITION signature { return EGO_PICK(table); }
+#else
 #define EGO_TUNED(signature, table) signature;
 #endif
 
 #if defined(__x86_64__)
 #define EGO_PICK(table) \
-  (active_isa() == Isa::avx512 ? avx512::table : active_isa() == Isa::avx2 ? avx2::table : baseline::table)
+  (active_isa() >= Isa::avx512 ? avx512::table : active_isa() == Isa::avx2 ? avx2::table : baseline::table)
 #else
 #define EGO_PICK(table) baseline::table
 #endif

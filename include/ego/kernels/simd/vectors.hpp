@@ -14,8 +14,11 @@
 
 #if defined(__x86_64__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
+#include "ego/base/floats.hpp"
 #include "ego/base/index.hpp"
 
 #define EGO_PRAGMA(text) _Pragma(#text)
@@ -34,8 +37,11 @@
 #define EGO_END_TARGET EGO_PRAGMA(GCC pop_options)
 #endif
 
-#define EGO_BEGIN_AVX2 EGO_BEGIN_TARGET("avx2,fma")
-#define EGO_BEGIN_AVX512 EGO_BEGIN_TARGET("avx2,fma,avx512f,avx512dq")
+#define EGO_BEGIN_AVX2 EGO_BEGIN_TARGET("avx2,fma,f16c")
+#ifndef EGO_BEGIN_AVX512  // the tests can emulate these two
+#define EGO_BEGIN_AVX512 EGO_BEGIN_TARGET("avx2,fma,f16c,avx512f,avx512dq")
+#define EGO_BEGIN_VNNI EGO_BEGIN_TARGET("avx2,fma,f16c,avx512f,avx512dq,avx512bw,avx512vnni")
+#endif
 
 #include "ego/kernels/simd/baseline.inl"
 #if defined(__x86_64__)
