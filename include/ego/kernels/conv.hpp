@@ -54,6 +54,7 @@ struct ConvForward {
   T* y;
   T* winners;  // of the pooling, or null
   const Narrow* narrow = nullptr;  // if `packed` holds bytes, with each tap's channels filled up to whole words
+  bool winograd = false;  // if it is from pack_winograd_weight(); x must then be channels-last
 };
 
 template <class T>

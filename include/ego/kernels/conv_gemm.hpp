@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "ego/kernels/conv_plan.hpp"
+#include "ego/kernels/winograd.hpp"
 
 // Convolution as GEMMs whose left matrix is the image itself: one table gives the corner of each patch,
 // another the taps within a patch. Images go through in chunks that fit a core's cache, so padding and
@@ -29,22 +30,25 @@ inline void conv_forward(const Conv& s, const ConvForward<float>& a) {
   Conv words = s;  // as the products see it
   if (a.narrow != nullptr) words.channels = ceil_div(s.channels, 4);
   const Index row = s.width.size * words.channels;
-  const Patches patches(words, a.narrow != nullptr ? Images<const float>{nullptr, s.height.size * row, 1, row, words.channels} : a.x, chunks.images);
+  const Patches patches(words, a.narrow != nullptr ? Images<const float>{nullptr, s.height.size * row, 1, row, words.channels} : a.x, a.winograd ? 0 : chunks.images);
   const Pooling pooling = s.pooling();
   const Index pixels_out = pooling.height.out * pooling.width.out;
   const pool::Scratch<float> own(a.packed == nullptr && chunks.several() ? packed_conv_size(s) : 0);
   if (own.data() != nullptr) pack_conv_weight(s, own.data(), a.weight);
   const float* packed = a.packed != nullptr ? a.packed : own.data();
   parallel_parts(chunks.parts, [&](Index part) {
-    const Padded padded(patches.border, chunks.images, a.narrow);
+    const Padded padded(patches.border, a.winograd ? 0 : chunks.images, a.narrow);
     const pool::Scratch<float> unpooled(s.pooled() ? chunks.images * pooling.in_size() : 0);
     chunks.each(part, [&](Index first, Index images) {
-      const float* x = a.narrow != nullptr ? padded.encode(*a.narrow, a.x.from(first), images, s.channels) : padded.load(a.x.from(first), images);
       float* y = a.y + first * pooling.out_size();
       const Epilogue<float> finish = a.epilogue.from(first * pixels_out, 0);
       const Epilogue<float> fused =
           s.pooled() ? Epilogue<float>{.bias = finish.bias, .scale = finish.scale} : finish;
       const Matrix<float> c{s.pooled() ? unpooled.data() : y, s.filters};
+      if (a.winograd) {
+ winograd(s, a.x.from(first), images, packed, c, fused);
+} else {
+      const float* x = a.narrow != nullptr ? padded.encode(*a.narrow, a.x.from(first), images, s.channels) : padded.load(a.x.from(first), images);
       for_groups(s,
                  {images * s.pixels(),
                   s.group_filters(),
@@ -55,6 +59,7 @@ inline void conv_forward(const Conv& s, const ConvForward<float>& a) {
                   fused,
                   packed, a.narrow},
                  patches.group_stride, s.group_filters());
+}
       if (!s.pooled()) return;
       float* z = finish.before_act ? finish.before_act.data : y;
       poolings<float>().forward(pooling, images, z, advanced(a.winners, first * pooling.out_size()), c.data);

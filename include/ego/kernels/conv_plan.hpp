@@ -49,7 +49,7 @@ class Padded {
   /// With `narrow`, the copy is encoded, and the border counts its channels in words.
   Padded(const Border& border, Index images, const Narrow* narrow = nullptr)
       : border_(border), buffer_(border.empty() && narrow == nullptr ? 0 : images * border.image_size()) {
-    if (!border.empty())
+    if (!border.empty() && images > 0)
       std::memset(buffer_.data(), narrow != nullptr ? narrow->zero ^ narrow->flip : 0, images * border.image_size() * sizeof(float));
   }
 

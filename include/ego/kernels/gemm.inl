@@ -11,6 +11,10 @@ inline constexpr Index kDepth = 256;
 inline constexpr Index kBlockCols = (kKeepsPanel ? 66 : kLanes < 16 ? 12 : 8) * kPanel;
 inline constexpr Index kBlockRows = 8 * Index{kTileRows};  // of a
 
+/// How a tile finds its values of a: by a table, side by side in each row, or with a[0] a whole tile
+/// [depth, kTileRows].
+enum class Layout { indexed, dense, packed };
+
 /// Up to kTileRows rows of a product. Missing rows repeat the last, and just store its result again.
 struct TileRows {
   const float* a[kTileRows];
@@ -20,11 +24,25 @@ struct TileRows {
   Index depth;
   const float *scale, *bias;
   bool adds, relu;
-  bool packed;  // a[0] is a whole tile [depth, kTileRows]
+  Layout layout;
 };
 
+/// One step of a tile's sum: each row's value of a, times a row of b.
+template <int Rows, int Vectors, class Value>
+EGO_INLINE void add_outer_product(Vec (&sum)[Rows][Vectors], const float* b, const Value& value_of) {
+  Vec row[Vectors];
+  EGO_UNROLL
+  for (int v = 0; v < Vectors; ++v) row[v] = load(b + v * kLanes);
+  EGO_UNROLL
+  for (int i = 0; i < Rows; ++i) {
+    const Vec factor = splat(value_of(i));
+    EGO_UNROLL
+    for (int v = 0; v < Vectors; ++v) sum[i][v] = fma(factor, row[v], sum[i][v]);
+  }
+}
+
 /// Columns [col, col + width) of those rows. b: [depth, Vectors * kLanes], its rows `b_stride` apart.
-template <int Rows, int Vectors, bool Packed = false>
+template <int Rows, int Vectors, Layout Of = Layout::indexed>
 void tile(const TileRows& t, const float* b, Index b_stride, Index col, Index width) {
   const auto left = [width](Index v) { return v + 1 < Vectors ? kLanes : width - v * kLanes; };
   Vec sum[Rows][Vectors];
@@ -40,24 +58,16 @@ void tile(const TileRows& t, const float* b, Index b_stride, Index col, Index wi
   const float* a[Rows];
   EGO_UNROLL
   for (int i = 0; i < Rows; ++i) a[i] = t.a[i];
-  const auto add_step = [&] [[gnu::always_inline]] (const auto& value_of) {
-    Vec row[Vectors];
-    EGO_UNROLL
-    for (int v = 0; v < Vectors; ++v) row[v] = load(b + v * kLanes);
-    EGO_UNROLL
-    for (int i = 0; i < Rows; ++i) {
-      const Vec factor = splat(value_of(i));
-      EGO_UNROLL
-      for (int v = 0; v < Vectors; ++v) sum[i][v] = fma(factor, row[v], sum[i][v]);
-    }
-  };
-  if constexpr (Packed) {
+  if constexpr (Of == Layout::packed) {
     const float *step = a[0], *end = step + t.depth * Rows;
     EGO_PRAGMA(GCC unroll 2)
-    for (; step != end; step += Rows, b += b_stride) add_step([&](int i) { return step[i]; });
+    for (; step != end; step += Rows, b += b_stride) add_outer_product(sum, b, [&](int i) { return step[i]; });
+  } else if constexpr (Of == Layout::dense) {
+    EGO_PRAGMA(GCC unroll 4)
+    for (Index p = 0, depth = t.depth; p != depth; ++p, b += kPanel) add_outer_product(sum, b, [&](int i) { return a[i][p]; });
   } else {
     for (const Index *step = t.a_cols, *end = step + t.depth; step != end; ++step, b += b_stride)
-      add_step([&](int i) { return a[i][*step]; });
+      add_outer_product(sum, b, [&](int i) { return a[i][*step]; });
   }
 
   if (t.scale != nullptr || t.bias != nullptr) {
@@ -103,10 +113,13 @@ void tile_rows(const TileRows* rows, Index count, const Panels& b, Range cols) {
     const auto run = width <= kLanes       ? tile<Rows, 1>
                      : width <= 2 * kLanes ? tile<Rows, 2>
                                            : tile<Rows, kTileVectors>;
-    constexpr bool kPacked = kKeepsPanel && Rows == kTileRows;
-    const auto run_packed = width > kPanel - kLanes ? tile<Rows, kTileVectors, kPacked> : run;
+    std::array by_layout{run, run, run};
+    if constexpr (kKeepsPanel && Rows == kTileRows) {
+      if (width > kPanel - kLanes) by_layout[2] = tile<Rows, kTileVectors, Layout::packed>;
+      if (width > kPanel - kLanes && stride == kPanel) by_layout[1] = tile<Rows, kTileVectors, Layout::dense>;
+    }
     for (const TileRows* t = rows; t != rows + count; ++t)
-      (t->packed ? run_packed : run)(*t, panel + b.first_row * stride, stride, col, width);
+      by_layout[static_cast<int>(t->layout)](*t, panel + b.first_row * stride, stride, col, width);
   }
 }
 
@@ -198,7 +211,7 @@ inline void multiply_block(const Gemm<float>& g, const Panels& b, Range depth, R
     for (Index row = top; row < end; row += kTileRows) {
       TileRows& own = tiles[count++];
       rows = std::min<Index>(kTileRows, end - row);
-      own.packed = packed_a != nullptr && rows == kTileRows;
+      own.layout = packed_a != nullptr && rows == kTileRows ? Layout::packed : packed_a == nullptr && a.cols.dense() ? Layout::dense : Layout::indexed;
       EGO_UNROLL
       for (int i = 0; i < kTileRows; ++i) {
         const Index at = std::min<Index>(i, rows - 1);

@@ -49,7 +49,7 @@ inline void multiply_integers(const Gemm<float>& g) {
 
 }  // namespace reference
 
-/// Both functions run on the calling thread.
+/// Both functions run on the calling thread. encode() may write to the gaps between its rows.
 struct IntegerKernels {
   decltype(&reference::encode) encode = reference::encode;
   decltype(&reference::multiply_integers) multiply = reference::multiply_integers;

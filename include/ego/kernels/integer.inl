@@ -30,7 +30,9 @@ inline void encode(const Narrow& n, Extent e, Matrix<float> words, In<float> x) 
       store(to, as_floats(bytes(part(0), part(1), part(2), part(3)) ^ kFlips));
     }
     const auto part = [&](Index k) { return left > k * kLanes ? code(load(from + k * kLanes, left - k * kLanes)) : Ints{}; };
-    if (left > 0) store(to, as_floats(bytes(part(0), part(1), part(2), part(3)) ^ kFlips), ceil_div(left, 4));
+    // Partial stores are slow, so a tail runs over into the rows that are still to come.
+    const Index room = ceil_div(left, 4) + (e.rows - 1 - i) * words.rows.stride;
+    if (left > 0) store(to, as_floats(bytes(part(0), part(1), part(2), part(3)) ^ kFlips), room);
   }
 }
 

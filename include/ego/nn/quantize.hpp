@@ -83,7 +83,7 @@ class Candidate {
     } else if (layer_.integer && (weight_.dim(0) < 8 || depth < 16 || weight_.dim(1) < 3 || depth > kLongestSum)) {
       layer_.integer = false, layer_.remark = "its shape is faster in float";
     } else if (layer_.integer && observer_->range().empty()) {
-      layer_.integer = false, layer_.remark = "it is grouped, or the examples gave it no input";
+      layer_.integer = false, layer_.remark = "it is grouped or runs by Winograd, or no example reached it";
     }
     round();
   }

@@ -60,25 +60,33 @@ kernels::Images<const T> images_of(const Tensor<T>& x) {
   return {x.data(), x.stride(0), x.stride(1), x.rank() == 4 ? x.stride(2) : 0, x.stride(-1)};
 }
 
-/// The weights in the kernel's order, or else packed.
+/// The weights as the kernel will read them: in its order, or else packed.
 template <class T>
-std::pair<Tensor<T>, Packed<T>> conv_weights(const kernels::Conv& s, const Weight<T>& weight, bool records) {
-  const auto ordered = [&] { return raw::dense(weight.values().detach(), conv_weight_order(weight.rank())); };
-  if constexpr (std::is_same_v<T, float>) {
-    if (!records && s.groups == 1) {
-      // Only bytes have a kernel for convolutions, so it asks as if for several rows.
-      if (Packed<T> narrow = weight.narrow_copy(2, s.taps() * round_up(s.channels, 4)); narrow.format)
-        return narrow.format->encoded = true, std::pair{Tensor<T>(), narrow};
+struct ConvWeights {
+  Tensor<T> ordered;
+  Packed<T> packed;
+  bool winograd = false;
+
+  ConvWeights(const kernels::Conv& s, const Tensor<T>& x, const Weight<T>& weight, bool records) {
+    const auto in_order = [&] { return raw::dense(weight.values().detach(), conv_weight_order(weight.rank())); };
+    if constexpr (std::is_same_v<T, float>) {
+      // Winograd saves more than bytes would, so its inputs are not calibrated, and stay float.
+      winograd = !records && kernels::suits_winograd(s) && x.stride(1) == 1;
+      if (!records && !winograd && s.groups == 1) {
+        weight.observe(x);
+        packed = weight.narrow_copy(2, s.taps() * round_up(s.channels, 4));  // halves serve only a single row
+        if (packed.format) packed.format->encoded = true;
+      }
+      const auto pack = [&] {
+        Tensor<T> own = empty({(winograd ? kernels::packed_winograd_size : kernels::packed_conv_size)(s)});
+        (winograd ? kernels::pack_winograd_weight : kernels::pack_conv_weight)(s, own.mutable_data(), in_order().data());
+        return own;
+      };
+      if (!packed.format && !weight.learning() && !s.depthwise()) packed.data = weight.packed(winograd ? -2 : s.groups, pack);
     }
-    const auto pack = [&] {
-      Tensor<T> packed = empty({kernels::packed_conv_size(s)});
-      kernels::pack_conv_weight(s, packed.mutable_data(), ordered().data());
-      return packed;
-    };
-    if (!weight.learning() && !s.depthwise()) return {Tensor<T>(), {weight.packed(s.groups, pack)}};
+    if (!packed.data.defined()) ordered = in_order();
   }
-  return {ordered(), {}};
-}
+};
 
 /// The convolution with all that its kernel fuses. `scale` [filters] is a folded norm's, for inference.
 template <class T>
@@ -102,15 +110,14 @@ Tensor<T> convolve(const char* op, const kernels::Conv& s, const Tensor<T>& x, c
 
   const bool records = needs_grad(x, weight.values(), fused.bias, fused.add);
   FusedResult<T> result(op, shape, order, fused, records);
-  if (s.groups == 1) weight.observe(x);
-  const auto [values, packed] = conv_weights(s, weight, records);
+  const auto [values, packed, winograd] = ConvWeights<T>(s, x, weight, records);
   const OpScope scope(op,
                       {s.macs(), x.bytes() + packed.bytes_of(weight.values()) + fused.add.bytes() + result.y.bytes()});
   const Tensor<T> winners = records && s.pooled() ? empty<T>({shape.numel()}) : Tensor<T>();
   result.epilogue.scale = scale;
   kernels::conv_forward(s, kernels::ConvForward<T>{
                                images_of(x), raw::data_or_null(values), raw::data_or_null(packed.data),
-                               result.epilogue, result.y.mutable_data(), raw::mutable_data_or_null(winners), packed.narrow()});
+                               result.epilogue, result.y.mutable_data(), raw::mutable_data_or_null(winners), packed.narrow(), winograd});
   if (!records) return result.y;
 
   const Saved<T> input = saved_for(weight.values(), x), saved_weight = saved_for(x, weight.values());
