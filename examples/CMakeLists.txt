@@ -22,6 +22,10 @@ target_link_libraries(quickstart PRIVATE ego::compiled)
 add_executable(custom_task custom_task.cpp)
 target_link_libraries(custom_task PRIVATE ego::compiled CLI11::CLI11)
 
-# The tests only run these two briefly, and they compile several times faster this way.
+add_executable(on_device on_device.cpp)
+target_link_libraries(on_device PRIVATE ego::compiled)
+
+# The tests only run these briefly, and they compile several times faster this way.
 target_compile_options(quickstart PRIVATE -O0)
+target_compile_options(on_device PRIVATE -O0)
 target_compile_options(custom_task PRIVATE -Og)

@@ -4,9 +4,12 @@
 //   custom_task simulate SET
 //   custom_task train SET --out RUN
 //   custom_task eval RUN SET
+//   custom_task quantize RUN SET --out SMALL_RUN
+//   custom_task stream SMALL_RUN
 #include <ego/adapt/commands.hpp>
 #include <ego/adapt/fusion.hpp>
 #include <ego/adapt/glance.hpp>
+#include <ego/adapt/stream.hpp>
 #include <ego/data/set_writer.hpp>
 #include <ego/nn/sequential.hpp>
 
@@ -73,27 +76,38 @@ class Turning : public Task {
   double tolerance_ = 1;
 };
 
-/// One example a recording: two half seconds, each at its own steady rate of turn.
+/// One second, whose halves each have their own steady rate of turn.
+TensorMap record() {
+  const Tensor<float> rates = 2 * randn({2, 1});
+  const Tensor<float> angles = reshape(cumsum(flatten(expand(rates, {2, 4}))), {8, 1, 1, 1}) / 6;
+  return {{"camera", cast<std::uint8_t>(128 + 100 * sin(angles + expand(linspace(0, 12, 32), {4, 32})))},
+          {"gyroscope", clamp(reshape(expand(rates, {2, 16}), {32, 1}), -1.5F, 1.5F)},
+          {"time", full<double>({1}, 0.5)},
+          {"turn", sum(rates, 0)}};
+}
+
 void simulate(const Path& folder) {
   SetWriter writer(folder, {.sensors = {{"camera", SensorKind::video, 8, {1, 4, 32}, 8},
                                         {"gyroscope", SensorKind::series, 32, {1}, 32}},
                             .targets = {"turn"},
                             .source = {{"simulated", true}}});
-  for (Index i = 0; i < 1000; ++i) {
-    const Tensor<float> rates = 2 * randn({2, 1});
-    const Tensor<float> angles = reshape(cumsum(flatten(expand(rates, {2, 4}))), {8, 1, 1, 1}) / 6;
-    const Tensor<float> stripes = 128 + 100 * sin(angles + expand(linspace(0, 12, 32), {4, 32}));
-    const Tensor<float> gyroscope = clamp(reshape(expand(rates, {2, 16}), {32, 1}), -1.5F, 1.5F);
-    writer.add(i % 10 == 0   ? "test"
-               : i % 10 == 1 ? "validation"
-                             : "train",
-               {text(i),
-                {{"camera", cast<std::uint8_t>(stripes)},
-                 {"gyroscope", gyroscope},
-                 {"time", full<double>({1}, 0.5)},
-                 {"turn", sum(rates, 0)}}});
-  }
+  for (Index i = 0; i < 1000; ++i)
+    writer.add(i % 10 == 0 ? "test" : i % 10 == 1 ? "validation" : "train", {text(i), record()});
   writer.finish();
+}
+
+/// Prints the true and the predicted turn of each second.
+void stream(const Path& run) {
+  Turning task;
+  const Model model = Model::load(task, run);
+  Stream live(model);
+  for (int second = 0; second < 20; ++second) {
+    const TensorMap now = record();
+    for (const char* sensor : {"camera", "gyroscope"}) {
+      if (live.needs(sensor)) live.feed(sensor, now.at(sensor));
+    }
+    std::cout << now.at("turn").as<float>().item() << ' ' << live.step().logits.item() << '\n';
+  }
 }
 
 int main(int argc, char** argv) {
@@ -101,5 +115,7 @@ int main(int argc, char** argv) {
   Commands commands(task);
   CLI::App* extra = commands.app().add_subcommand("simulate", "Make up a set");
   extra->add_option_function<std::string>("SET", simulate, "The set folder to write")->required();
+  extra = commands.app().add_subcommand("stream", "Run on made-up live sensors");
+  extra->add_option_function<std::string>("RUN", stream, "A finished run")->required();
   return commands(argc, argv);
 }

@@ -17,7 +17,7 @@ if(EGO_BUILD_PROGRAMS)
   target_sources(ego-tests PRIVATE ${programs})
   target_compile_definitions(ego-tests PRIVATE EGO_PROGRAM_DIR="$<TARGET_FILE_DIR:ego-data>")
   target_link_libraries(ego-tests PRIVATE ego_data_tools)
-  add_dependencies(ego-tests ego-data ego-classify ego-speaker ego-action ego-behavior ego-ttm quickstart custom_task)
+  add_dependencies(ego-tests ego-data ego-classify ego-speaker ego-action ego-behavior ego-ttm quickstart custom_task on_device)
 endif()
 
 # The kernels are optimised in any case, and tests compile several times faster this way.

@@ -42,9 +42,11 @@ class Case {
     if (mode_ == "int8") {
       // The tolerance leaves room below what the race allows on other inputs.
       const TensorMap examples = under("calibration.", file.tensors);
-      const nn::Quantized summary = nn::quantize(*network_, [&] { return (*network_)(examples); }, {8, name == "fasternet" ? 0.07 : 0.03});
+      const nn::Quantized summary = nn::quantize(*network_, [&] { return (*network_)(examples); },
+                                                 {8, name == "fasternet" ? 0.07 : 0.03});
       for (const auto& layer : summary.layers) {
-        if (profiles() && !layer.remark.empty()) std::cerr << layer.name << " stays wider: " << layer.remark << '\n';
+        if (profiles() && !layer.remark.empty())
+          std::cerr << layer.name << " stays wider: " << layer.remark << '\n';
       }
     }
     if (infers()) nn::prepare(*network_, inputs_);

@@ -17,6 +17,7 @@
 #include "ego/adapt/recipe.hpp"
 #include "ego/adapt/report.hpp"
 #include "ego/adapt/stages.hpp"
+#include "ego/adapt/stream.hpp"
 #include "ego/adapt/task.hpp"
 #include "ego/adapt/tasks/action.hpp"
 #include "ego/adapt/tasks/behavior.hpp"

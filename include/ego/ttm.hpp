@@ -13,6 +13,7 @@
 #include "ego/ttm/network.hpp"
 #include "ego/ttm/objective.hpp"
 #include "ego/ttm/policy.hpp"
+#include "ego/ttm/quantize.hpp"
 #include "ego/ttm/recipe.hpp"
 #include "ego/ttm/report.hpp"
 #include "ego/ttm/scores.hpp"

@@ -100,7 +100,8 @@ TEST_CASE("a stream equals the batch pass, and its memory is flat") {
     const Footage footage(frames);
     const Batch all = footage.batch();
     const Model model = tiny_model(temporal, budget);
-    if (nn::Cache cache; model.policy) model.policy->keep_to(budget, model.policy->urges(all, cache).detach());
+    if (nn::Cache cache; model.policy)
+      model.policy->keep_to(budget, model.policy->urges(all, cache).detach());
     const Tensor<float> expected = in_one_pass(model, all), streamed = empty_like(expected);
     CHECK(max(deviation(expected, 0)).item() > 1e-3);
     Stream stream(model);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ego/adapt/ablations.hpp"
+#include "ego/adapt/quantize.hpp"
 #include "ego/adapt/train.hpp"
 
 namespace ego::adapt {
@@ -40,8 +41,9 @@ class TaskAblator : public Ablator {
   }
 
   Json scored(const Ablation& row, const Path& run) override {
-    const Model model = Model::load(task_, run);
-    const Loader loader(heard(row), options().split);
+    Model model = Model::load(task_, run);
+    if (row.bits > 0 && row.bits < 32) quantize(model, set(), {row.bits});
+    const Loader loader(heard(row).seen_by(model.schema()), options().split);
     std::vector<Item> items = loader.all();
     std::erase_if(items, [&](const Item& item) {
       return !row.condition.empty() && loader.schema().conditions[item.condition].name != row.condition;
@@ -49,6 +51,9 @@ class TaskAblator : public Ablator {
     const auto summary = [&](const Evaluation& evaluation) {
       Json json = evaluation.summary(model.energy());
       json.erase("gates");
+      if (row.bits > 0)
+        json["file_bytes"] =
+            stored_bytes(row.bits < 32 ? nn::quantized_state_dict(model) : model.state_dict());
       return json;
     };
     if (row.view == "teacher") {
@@ -69,11 +74,16 @@ class TaskAblator : public Ablator {
     all.insert(all.end(), {{"MMACs", cell(mean, "/macs", 2, 1e6)},
                            {"parameters", cell(mean, "/parameters", 0)},
                            {"energy, mJ", cell(mean, "/modelled_energy_mj.total", 3)}});
+    if (mean.contains("file_bytes")) {
+      all.insert(all.end(), {{"power, mW", cell(mean, "/modelled_power_mw", 2)},
+                             {"latency, ms", cell(mean, "/latency_ms", 3)},
+                             {"file, kB", cell(mean, "/file_bytes", 1, 1e3)}});
+    }
     return all;
   }
 
   std::string remark() const override {
-    return "Costs are for one example. Energy is modelled, not measured.";
+    return "Costs are for one example. Energy and power are modelled, not measured.";
   }
 
   void illustrate(Report& report, const std::string& table, const Json& rows) const override {

@@ -44,6 +44,8 @@ class Ablations {
                {{0.1, 0.5}, {0.4, 0.5}, {0.7, 0.5}, {0.9, 0.5}, {0.9, 0.75}, {0.9, 0.85}})},
         {"penalty", "Fixed prices for video, sound and other sensors, and for a wrong prediction (Tab. 4).",
          penalties()},
+        {"precision", "Weights in fewer bits, and sound without video (Tab. 8). Time and size are measured.",
+         precisions()},
         {"teachers", "Other teachers (Tab. 10-12).", teachers()},
         {"noise", "One model under babble of rising strength (App. H).", noise()},
         {"sizes", "Narrower and wider students (Fig. 4).", sizes()}};
@@ -164,6 +166,15 @@ class Ablations {
                        {"penalty.lambda.series", series},
                        {"penalty.gamma", gamma}}});
     }
+    return rows;
+  }
+
+  Rows precisions() const {
+    Rows rows = precision_rows();
+    const Schema& schema = set_.schema();
+    if (has_sound() && schema.first(SensorKind::video) >= 0)
+      rows.append_range(
+          precision_rows(", sound alone", fixed({schema.sensors[schema.first(SensorKind::audio)].name})));
     return rows;
   }
 

@@ -51,6 +51,11 @@ class Commands : public TrainerCommands {
     return comparison(metrics, schema);
   }
 
+  Json quantized(const Set& set, const nn::QuantizeOptions& options,
+                 const run_folder::Writer& folder) override {
+    return quantize_run(task_, run_, set, options, folder);
+  }
+
   void eval() override {
     check_free(predictions_);
     const Model model = Model::load(task_, run_);

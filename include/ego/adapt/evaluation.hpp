@@ -126,7 +126,7 @@ class Evaluation {
 
  private:
   struct Spent {
-    double macs = 0, bytes = 0;
+    double macs = 0, integer_macs = 0, bytes = 0;
     std::vector<double> seconds;  // of each call
   };
 
@@ -141,6 +141,7 @@ class Evaluation {
     Prediction prediction = predictor_.predict(batch, rows);
     spent.seconds.push_back(clock.seconds());
     spent.macs += static_cast<double>(profile.macs());
+    spent.integer_macs += static_cast<double>(profile.integer_macs());
     spent.bytes += static_cast<double>(profile.bytes());
     return prediction;
   }
@@ -164,13 +165,21 @@ class Evaluation {
               {"bytes", std::llround(bytes)},
               {"ms_per_example", mean_ms(spent_, count)},
               {"latency_ms", mean_ms(single, static_cast<double>(sampled))}};
-    double sensing = 0;
+    double sensing = 0, span = 0;
     for (Index i = 0; i < std::ssize(schema().sensors); ++i) {
-      const double seconds = seconds_on(i, energy) / count;
-      json["sensor_seconds"][schema().sensors[i].name] = rounded(seconds, 4);
-      sensing += seconds * energy.sensor_mw[static_cast<std::size_t>(schema().sensors[i].kind)];
+      const Sensor& sensor = schema().sensors[i];
+      const double covered = seconds_on(i, energy, true) / count;
+      const bool always = predictor_.policy != nullptr && predictor_.policy->reads(sensor);
+      const double seconds = always ? covered : std::min(seconds_on(i, energy, false) / count, covered);
+      json["sensor_seconds"][sensor.name] = rounded(seconds, 4);
+      json["sensor_on"][sensor.name] = rounded(seconds / covered, 4);
+      sensing += seconds * energy.milliwatts(sensor), span = std::max(span, covered);
     }
-    const double compute = macs * energy.mac_pj * 1e-9, memory = bytes * energy.byte_pj * 1e-9;
+    const double integer_macs = spent_.integer_macs / count;
+    const double compute =
+                     ((macs - integer_macs) * energy.mac_pj + integer_macs * energy.integer_mac_pj) * 1e-9,
+                 memory = bytes * energy.byte_pj * 1e-9;
+    json["modelled_power_mw"] = rounded((compute + memory + sensing) / span, 4);
     json["modelled_energy_mj"] = {{"total", rounded(compute + memory + sensing, 5)},
                                   {"compute", rounded(compute, 5)},
                                   {"memory", rounded(memory, 5)},
@@ -179,9 +188,9 @@ class Evaluation {
   }
 
   /// Over all items. For a sensor with a gate on each channel, it is the channels' mean.
-  double seconds_on(Index index, const EnergyModel& energy) const {
+  double seconds_on(Index index, const EnergyModel& energy, bool always) const {
     const Sensor& sensor = schema().sensors[index];
-    const bool always = predictor_.policy != nullptr && predictor_.policy->reads(sensor);
+    const double delay = energy.delay(sensor);
     const Range own = layout().of(index);
     const Index frames = layout().gating(index) == Gating::frames ? own.size() : 1,
                 channels = own.size() / frames;
@@ -191,9 +200,9 @@ class Evaluation {
       for (Index k = 0; k < layout().segments() * own.size(); ++k) {
         const Index piece = k / channels;
         const double start = items_[i].time - sensor.seconds() / 2 + static_cast<double>(piece) * step;
+        const bool wanted = always || all_.gates.at({i, k / own.size(), own.begin + k % own.size()}) != 0;
         tracks[{items_[i].recording, items_[i].condition, k % channels}].push_back(
-            {start, start + step,
-             always || all_.gates.at({i, k / own.size(), own.begin + k % own.size()}) != 0});
+            {start - (wanted ? delay : 0), start + step, wanted});
       }
     }
     double total = 0;

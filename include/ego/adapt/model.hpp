@@ -4,6 +4,7 @@
 #include <string>
 
 #include "ego/adapt/policies.hpp"
+#include "ego/nn/stored.hpp"
 #include "ego/train/trainer.hpp"
 
 namespace ego::adapt {
@@ -18,18 +19,24 @@ class Model : public nn::Module {
  public:
   /// Untrained.
   Model(const Task& task, const Schema& schema, const Recipe& recipe)
-      : student(task, Role::student, schema, recipe.late_fusion),
+      : student(task, Role::student, recipe.with_leads(schema), recipe.late_fusion),
         policy(make_policy(task, recipe, student.layout())),
-        schema_(schema),
+        schema_(recipe.with_leads(schema)),
         energy_(recipe.energy) {}
 
-  /// A finished run, ready for inference. The task takes on the run's settings.
-  static Model load(Task& task, const Path& run) {
+  /// A finished run, float or quantised, ready for inference. The task takes on the run's settings.
+  static Model load(Task& task, const Path& run) { return load(task, run_folder::read(run)); }
+
+  static Model load(Task& task, const run_folder::Stored& run) {
+    const OneThread alone;
     Recipe recipe;
     const Schema schema = read_run_config(run, task.name(), recipe.settings(task));
     task.bind(schema);
     Model model(task, schema, recipe);
-    model.load_state_dict(load_safetensors(run / run_folder::kModel).tensors, run / run_folder::kModel);
+    nn::load_quantized(model, run.model, run.place / run_folder::kModel);
+    model.policy->operating_points = reading_json(run.place / run_folder::kConfig, [&] {
+      return run.config.value("operating_points", std::vector<float>());
+    });
     model.eval();
     return model;
   }

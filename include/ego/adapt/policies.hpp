@@ -18,7 +18,11 @@ inline constexpr float kCertain = 100;
 /// Cheap encoders, and an LSTM over the segments.
 class GlancingPolicy : public Policy {
  public:
-  bool reads(const Sensor& sensor) const override { return sees_ || sensor.kind != SensorKind::video; }
+  bool reads(const Sensor& sensor) const override {
+    if (std::ranges::any_of(layout().sensors(), [](const Sensor& s) { return s.lead > 0; }))
+      return sensor.lead > 0;
+    return sees_ || sensor.kind != SensorKind::video;
+  }
 
   void visit(nn::Visitor& v) override {
     v("encoders", encoders_);
@@ -55,6 +59,7 @@ class GlancingPolicy : public Policy {
     std::vector<Sensor> sensors = layout().sensors();
     std::erase_if(sensors, [&](const Sensor& sensor) { return !GlancingPolicy::reads(sensor); });
     if (sensors.empty()) fail_in("policy.video", "the set has only video, so the policy must read it");
+    for (Sensor& sensor : sensors) sensor = sensor.lead > 0 ? sensor.earlier() : sensor;
     return sensors;
   }
 

@@ -41,19 +41,48 @@ class Policy : public nn::Module {
   /// Moves the operating point so that these items keep to the budget. It reads no labels.
   virtual void calibrate(const Loader& loader, std::span<const Item> items, double budget) {
     if (!budgeted_.defined()) return;
-    const NoGrad no_grad;
-    std::vector<Tensor<float>> all;
-    for (const auto some : batches_of(items, 64)) all.push_back(margins(loader.inputs(some)));
-    assign(shift_, budgeted_ * adapt::calibrate(cat(all), budgeted_, budget));
+    assign(shift_, budgeted_ * adapt::calibrate(margins_of(loader, items), budgeted_, budget));
+  }
+
+  /// The shifts that keep a sample of these examples to budgets of 0, 0.05, ... 1.
+  std::vector<float> find_operating_points(const Loader& loader) const {
+    if (!budgeted_.defined()) return {};
+    const Tensor<float> all = margins_of(loader, loader.sample(4096));
+    std::vector<float> points;
+    for (int step = 0; step <= 20; ++step) points.push_back(adapt::calibrate(all, budgeted_, step / 20.0));
+    return points;
+  }
+  /// Throws unless choose_at() can keep to it.
+  void check_budget(double budget) const {
+    if (!(budget >= 0 && budget <= 1))
+      fail("set_budget", "the budget must be a share from 0 to 1, not ", budget);
+    if (budgeted_.defined() && operating_points.empty())
+      fail("set_budget", "this run's config.json has no operating_points; the command quantize adds them");
+  }
+  /// choose() under another budget, from the operating point at or below it.
+  virtual Tensor<float> choose_at(double budget, const Tensor<float>& margins) const {
+    if (!budgeted_.defined()) return choose(margins);
+    const auto step =
+        static_cast<std::size_t>(budget * static_cast<double>(operating_points.size() - 1) + 1e-9);
+    return decide(margins + budgeted_ * operating_points[step]);
   }
 
   void visit(nn::Visitor& v) override { v.buffer("shift", shift_); }
+
+  std::vector<float> operating_points;  // a run keeps them in its config.json
 
  protected:
   /// [gates]: the operating point, which is added to the margins.
   const Tensor<float>& shift() const { return shift_; }
 
  private:
+  Tensor<float> margins_of(const Loader& loader, std::span<const Item> items) const {
+    const NoGrad no_grad;
+    std::vector<Tensor<float>> all;
+    for (const auto some : batches_of(items, 64)) all.push_back(margins(loader.inputs(some)));
+    return cat(all);
+  }
+
   GateLayout layout_;
   Tensor<float> budgeted_, shift_;
 };

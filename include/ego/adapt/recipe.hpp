@@ -20,7 +20,7 @@ struct Recipe {
   double teacher_keep = 0.8, student_keep = 0.5;
   double alpha = 0.9, beta = 0.85, kd_temperature = 2;
   bool late_fusion = false;
-  std::string policy = "gates", inputs = "all";
+  std::string policy = "gates", inputs = "all", always_on{};
   Index policy_hidden = 48;
   bool policy_video = true;
   double gumbel_start = 5, gumbel_decay = 0.965, gumbel_floor = 0.5;
@@ -32,7 +32,10 @@ struct Recipe {
 
   /// The task's defaults and then, if it is another, one of its presets. The task takes on its own share.
   static Recipe preset(Task& task, const std::string& name = "small") {
-    const Json presets = task.presets();
+    Json presets = task.presets();
+    if (!presets.contains("device"))
+      presets["device"] = {
+          {"policy.kind", "gates"}, {"policy.always_on", "audio,series"}, {"energy.wake_delay", "video=0.1"}};
     if (!presets.contains(name)) fail_in("--preset", "the task ", task.name(), " has no preset '", name, "'");
     Recipe recipe;
     for (const std::string& own : {std::string("small"), name})
@@ -84,6 +87,8 @@ struct Recipe {
     s.add("policy.inputs", inputs, "the sensors or gates that a fixed policy opens, with commas between");
     s.add("policy.video", policy_video,
           "let the policy read a video thumbnail, so that the camera never sleeps");
+    s.add("policy.always_on", always_on,
+          "if it names sensors or kinds, the policy reads only those, ahead of time");
     s.add("policy.hidden", policy_hidden, 1, 2048, "width of the policy's LSTM");
     s.add("gumbel.start", gumbel_start, 1e-3, 1000, "temperature of the gates' samples when stage 2 starts");
     s.add("gumbel.decay", gumbel_decay, 0, 1, "its factor for each epoch");
@@ -102,6 +107,25 @@ struct Recipe {
   }
 
   bool distils() const { return alpha > 0 || beta > 0; }
+
+  /// A sensor that sleeps cannot make up for it afterwards. So with sensors that are always on, the policy
+  /// reads a window of them that ends before the example's starts, by as long as the others take to wake.
+  Schema with_leads(Schema schema) const {
+    energy.check(schema.sensors);
+    if (always_on.empty() || (policy != "gates" && policy != "vs_vio")) return schema;
+    const std::vector<std::string> words = list_items(always_on);
+    for (const std::string& word : words) check_sensor_word("policy.always_on", word, schema.sensors);
+    const auto stays_on = [&](const Sensor& s) {
+      return std::ranges::any_of(words, [&](const std::string& word) { return s.is(word); });
+    };
+    if (std::ranges::none_of(schema.sensors, stays_on))
+      fail_in("policy.always_on", "the set has no sensor among ", always_on);
+    double longest = 0, delay = 0;
+    for (const Sensor& s : schema.sensors)
+      longest = std::max(longest, s.seconds()), delay = std::max(delay, stays_on(s) ? 0 : energy.delay(s));
+    for (Sensor& s : schema.sensors) s.lead = stays_on(s) ? (s.seconds() + longest) / 2 + delay : 0;
+    return schema;
+  }
 
   /// [sensors].
   Tensor<float> prices(const std::vector<Sensor>& sensors) const {

@@ -71,7 +71,9 @@ class Training : public Trainer {
     metrics.update(comparisons(learned));
     metrics["seconds"] = loop_.seconds(clock.seconds());
     metrics.update({{"budgets", budgets}, {"history", history}});
-    folder.finish({config_, metrics, model.state_dict(),
+    Json config = config_;
+    config["operating_points"] = model.policy->find_operating_points(validation_);
+    folder.finish({config, metrics, model.state_dict(),
                    stages_.teacher ? stages_.teacher->state_dict() : TensorMap(),
                    RunReport(task_, model, validation_, learned, metrics).html(config_)});
     return metrics;
@@ -82,7 +84,8 @@ class Training : public Trainer {
     task_.check(set);
     if (set.examples("train") == 1) fail_in(set.place(), "training needs at least two examples");
     task_.bind(set.schema());
-    return recipe_.teacher.empty() ? set : set.taught_by(recipe_.teacher);
+    return (recipe_.teacher.empty() ? set : set.taught_by(recipe_.teacher))
+        .seen_by(recipe_.with_leads(set.schema()));
   }
 
   /// On enough whole recordings of the validation split, evenly spread. It leaves the operating point where

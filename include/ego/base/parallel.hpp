@@ -21,7 +21,7 @@ namespace detail {
 
 inline std::atomic<int> chosen_threads = 0;  // 0 until the first use
 
-inline thread_local bool alone = false;     // see OneThread
+inline thread_local bool alone = false;  // see OneThread
 
 using PartFunction = void (*)(const void* body, Index part);
 

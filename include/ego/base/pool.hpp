@@ -137,6 +137,23 @@ inline void release() {
   }
 }
 
+/// Doubles this thread's waiting blocks, and adds a few of each small size. After a warm-up that covers steps
+/// whose branches differ from those that ran.
+inline void add_headroom() {
+  std::vector<void*> blocks;
+  for (std::size_t size_class = 0; size_class < detail::own_arena().free.size(); ++size_class) {
+    std::size_t count = detail::class_bytes(size_class) <= 4096 ? 8 : 0;
+    {
+      const std::lock_guard guard(detail::own_arena().lock);
+      for (const detail::Block* block = detail::own_arena().free[size_class]; block != nullptr;
+           block = block->next)
+        count += 2;
+    }
+    while (count-- > 0) blocks.push_back(allocate(detail::class_bytes(size_class)));
+  }
+  for (void* block : blocks) deallocate(block);
+}
+
 template <class T>
 struct Allocator {
   using value_type = T;

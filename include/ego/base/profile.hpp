@@ -25,6 +25,7 @@ class Stopwatch {
 /// bytes.
 struct Cost {
   Index macs = 0, bytes = 0;
+  bool integer = false;  // whether the multiply-adds are on bytes
 };
 
 /// Counts the ops that this thread runs while it lives. Profiles nest.
@@ -45,6 +46,7 @@ class Profile {
 
   const pool::Vector<Row>& rows() const { return rows_; }
   Index macs() const { return total_.cost.macs; }
+  Index integer_macs() const { return integer_macs_; }
   Index bytes() const { return total_.cost.bytes; }
   double seconds() const { return total_.seconds; }
 
@@ -84,12 +86,14 @@ class Profile {
       row->cost.bytes += call.cost.bytes;
       row->seconds += call.seconds;
     }
+    integer_macs_ += call.cost.integer ? call.cost.macs : 0;
     if (outer_ != nullptr) outer_->add(call);
   }
 
   Profile* outer_;
   pool::Vector<Row> rows_;
   Row total_{"total"};
+  Index integer_macs_ = 0;
 };
 
 /// Every op opens one around its work. Without a Profile it costs one branch.

@@ -140,7 +140,13 @@ class Loader : public Examples {
 
   Batch inputs(std::span<const Item> items) const {
     Batch batch;
-    for (const Sensor& sensor : schema_.sensors) batch.emplace(sensor.name, windows(sensor, items));
+    for (const Sensor& sensor : schema_.sensors) {
+      batch.emplace(sensor.name, windows(sensor, items));
+      if (sensor.lead == 0) continue;
+      std::vector<Item> earlier(items.begin(), items.end());
+      for (Item& item : earlier) item.time -= sensor.lead;
+      batch.emplace(sensor.earlier().name, windows(sensor, earlier));
+    }
     return batch;
   }
 

@@ -24,7 +24,15 @@ struct Sensor {
   double rate = 0;   // samples or frames a second
   Shape shape{};     // of one sample: [channels, height, width] for video, else [channels]
   Index window = 0;  // samples in an example
+  /// Set by a run, not by a set: if above 0, batches also hold the window this many seconds earlier.
+  double lead = 0;
 
+  /// That earlier window.
+  Sensor earlier() const { return {name + ".earlier", kind, rate, shape, window}; }
+  /// Whether this is its name, or that of its kind.
+  bool is(std::string_view word) const {
+    return word == name || word == kSensorKinds[static_cast<std::size_t>(kind)];
+  }
   double seconds() const { return static_cast<double>(window) / rate; }
   /// Where the window that is centred on `time` starts.
   Index first_sample(double time) const {

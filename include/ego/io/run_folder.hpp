@@ -4,6 +4,7 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "ego/io/safetensors.hpp"
 
@@ -25,6 +26,26 @@ inline Json read_config(const Path& folder) {
   Json config = read_json(folder / kConfig);
   check_format(folder / kConfig, config, "ego-run", kVersion);
   return config;
+}
+
+/// What inference needs of a run.
+struct Stored {
+  Json config;
+  TensorMap model;
+  Path place;  // for errors
+};
+
+inline Stored read(const Path& folder) {
+  return {read_config(folder), load_safetensors(folder / kModel).tensors, folder};
+}
+
+/// From the contents of config.json and model.safetensors, which must outlive the result.
+inline Stored from_memory(std::string_view config, std::string_view model) {
+  const Path place = "run in memory";
+  Json json = parse_json(config, place / kConfig);
+  check_format(place / kConfig, json, "ego-run", kVersion);
+  const Bytes bytes{{const_cast<char*>(model.data()), [](char*) {}}, model.size()};  // only read
+  return {std::move(json), parse_safetensors(bytes, place / kModel).tensors, place};
 }
 
 struct Results {

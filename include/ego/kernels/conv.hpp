@@ -53,7 +53,8 @@ struct ConvForward {
   Epilogue<T> epilogue;      // over [batch * output pixels, filters]; with pooling there is no `add`
   T* y;
   T* winners;  // of the pooling, or null
-  const Narrow* narrow = nullptr;  // if `packed` holds bytes, with each tap's channels filled up to whole words
+  const Narrow* narrow =
+      nullptr;            // if `packed` holds bytes, with each tap's channels filled up to whole words
   bool winograd = false;  // if it is from pack_winograd_weight(); x must then be channels-last
 };
 

@@ -30,7 +30,10 @@ inline void conv_forward(const Conv& s, const ConvForward<float>& a) {
   Conv words = s;  // as the products see it
   if (a.narrow != nullptr) words.channels = ceil_div(s.channels, 4);
   const Index row = s.width.size * words.channels;
-  const Patches patches(words, a.narrow != nullptr ? Images<const float>{nullptr, s.height.size * row, 1, row, words.channels} : a.x, a.winograd ? 0 : chunks.images);
+  const Patches patches(
+      words,
+      a.narrow != nullptr ? Images<const float>{nullptr, s.height.size * row, 1, row, words.channels} : a.x,
+      a.winograd ? 0 : chunks.images);
   const Pooling pooling = s.pooling();
   const Index pixels_out = pooling.height.out * pooling.width.out;
   const pool::Scratch<float> own(a.packed == nullptr && chunks.several() ? packed_conv_size(s) : 0);
@@ -46,20 +49,22 @@ inline void conv_forward(const Conv& s, const ConvForward<float>& a) {
           s.pooled() ? Epilogue<float>{.bias = finish.bias, .scale = finish.scale} : finish;
       const Matrix<float> c{s.pooled() ? unpooled.data() : y, s.filters};
       if (a.winograd) {
- winograd(s, a.x.from(first), images, packed, c, fused);
-} else {
-      const float* x = a.narrow != nullptr ? padded.encode(*a.narrow, a.x.from(first), images, s.channels) : padded.load(a.x.from(first), images);
-      for_groups(s,
-                 {images * s.pixels(),
-                  s.group_filters(),
-                  s.depth(),
-                  patches.matrix(x),
-                  {a.weight, s.filters},
-                  c,
-                  fused,
-                  packed, a.narrow},
-                 patches.group_stride, s.group_filters());
-}
+        winograd(s, a.x.from(first), images, packed, c, fused);
+      } else {
+        const float* x = a.narrow != nullptr ? padded.encode(*a.narrow, a.x.from(first), images, s.channels)
+                                             : padded.load(a.x.from(first), images);
+        for_groups(s,
+                   {images * s.pixels(),
+                    s.group_filters(),
+                    s.depth(),
+                    patches.matrix(x),
+                    {a.weight, s.filters},
+                    c,
+                    fused,
+                    packed,
+                    a.narrow},
+                   patches.group_stride, s.group_filters());
+      }
       if (!s.pooled()) return;
       float* z = finish.before_act ? finish.before_act.data : y;
       poolings<float>().forward(pooling, images, z, advanced(a.winners, first * pooling.out_size()), c.data);

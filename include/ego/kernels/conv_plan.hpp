@@ -50,7 +50,8 @@ class Padded {
   Padded(const Border& border, Index images, const Narrow* narrow = nullptr)
       : border_(border), buffer_(border.empty() && narrow == nullptr ? 0 : images * border.image_size()) {
     if (!border.empty() && images > 0)
-      std::memset(buffer_.data(), narrow != nullptr ? narrow->zero ^ narrow->flip : 0, images * border.image_size() * sizeof(float));
+      std::memset(buffer_.data(), narrow != nullptr ? narrow->zero ^ narrow->flip : 0,
+                  images * border.image_size() * sizeof(float));
   }
 
   const float* encode(const Narrow& narrow, Images<const float> x, Index images, Index channels) const {
@@ -59,7 +60,8 @@ class Padded {
     parallel_for(images * b.height, b.width * channels / 2, [&](Range rows) {
       for (Index row = rows.begin; row < rows.end; ++row) {
         const Index n = row / b.height, h = row % b.height;
-        narrow.encode(narrow, {b.width, channels}, {&to(n, 0, b.top + h, b.left), to.col}, {&x(n, 0, h, 0), x.col, x.channel});
+        narrow.encode(narrow, {b.width, channels}, {&to(n, 0, b.top + h, b.left), to.col},
+                      {&x(n, 0, h, 0), x.col, x.channel});
       }
     });
     return buffer_.data();
@@ -154,7 +156,8 @@ inline void for_groups(const Conv& s, Gemm<float> g, Index a_step, Index b_step)
                  {advanced(g.b.data, group * b_step), g.b.rows, g.b.cols},
                  g.c.from(0, group * g.n),
                  g.epilogue.from(0, group * g.n),
-                 advanced(g.packed_b, group * packed_size<float>({g.k, g.n})), g.narrow});
+                 advanced(g.packed_b, group * packed_size<float>({g.k, g.n})),
+                 g.narrow});
   }
 }
 

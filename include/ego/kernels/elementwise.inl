@@ -62,7 +62,8 @@ template <class F, class... Inputs>
 
 inline void copy(Extent e, Matrix<float> y, In<float> x) {
   if (y.cols.dense() && x.rows.dense() && x.cols.stride > 1 && e.rows > 1) return copy_transposed(e, y, x);
-  if (e.cols < kLanes || !y.cols.dense() || x.cols.stride > 1) return map_block([&](Vec v) { return v; }, e, y, x);
+  if (e.cols < kLanes || !y.cols.dense() || x.cols.stride > 1)
+    return map_block([&](Vec v) { return v; }, e, y, x);
   for (Index i = 0; i < e.rows; ++i, y.data += y.rows.stride, x.data += x.rows.stride) {
     const PlainRow row(x);
     for (Index j = 0; j < e.cols - kLanes; j += kLanes) store(y.data + j, row.at(j));

@@ -45,7 +45,7 @@ struct Gemm {
   Matrix<const T> a{}, b{};
   Matrix<T> c{};
   Epilogue<T> epilogue{};
-  const T* packed_b = nullptr;  // from pack_b(), for a b that is used many times; then b is not read
+  const T* packed_b = nullptr;     // from pack_b(), for a b that is used many times; then b is not read
   const Narrow* narrow = nullptr;  // the format of packed_b, if that is not T
 
   /// The product that gives these rows and columns of c. A packed b is cut at multiples of `tile.cols`.
@@ -57,7 +57,8 @@ struct Gemm {
             b.from(0, cols.begin),
             c.from(rows.begin, cols.begin),
             epilogue.from(rows.begin, cols.begin),
-            advanced(packed_b, cols.begin * (narrow != nullptr ? narrow->depth : k)), narrow};
+            advanced(packed_b, cols.begin * (narrow != nullptr ? narrow->depth : k)),
+            narrow};
   }
 };
 

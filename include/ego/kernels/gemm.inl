@@ -61,10 +61,12 @@ void tile(const TileRows& t, const float* b, Index b_stride, Index col, Index wi
   if constexpr (Of == Layout::packed) {
     const float *step = a[0], *end = step + t.depth * Rows;
     EGO_PRAGMA(GCC unroll 2)
-    for (; step != end; step += Rows, b += b_stride) add_outer_product(sum, b, [&](int i) { return step[i]; });
+    for (; step != end; step += Rows, b += b_stride)
+      add_outer_product(sum, b, [&](int i) { return step[i]; });
   } else if constexpr (Of == Layout::dense) {
     EGO_PRAGMA(GCC unroll 4)
-    for (Index p = 0, depth = t.depth; p != depth; ++p, b += kPanel) add_outer_product(sum, b, [&](int i) { return a[i][p]; });
+    for (Index p = 0, depth = t.depth; p != depth; ++p, b += kPanel)
+      add_outer_product(sum, b, [&](int i) { return a[i][p]; });
   } else {
     for (const Index *step = t.a_cols, *end = step + t.depth; step != end; ++step, b += b_stride)
       add_outer_product(sum, b, [&](int i) { return a[i][*step]; });
@@ -211,7 +213,9 @@ inline void multiply_block(const Gemm<float>& g, const Panels& b, Range depth, R
     for (Index row = top; row < end; row += kTileRows) {
       TileRows& own = tiles[count++];
       rows = std::min<Index>(kTileRows, end - row);
-      own.layout = packed_a != nullptr && rows == kTileRows ? Layout::packed : packed_a == nullptr && a.cols.dense() ? Layout::dense : Layout::indexed;
+      own.layout = packed_a != nullptr && rows == kTileRows ? Layout::packed
+                   : packed_a == nullptr && a.cols.dense()  ? Layout::dense
+                                                            : Layout::indexed;
       EGO_UNROLL
       for (int i = 0; i < kTileRows; ++i) {
         const Index at = std::min<Index>(i, rows - 1);
@@ -250,7 +254,8 @@ void multiply_row(const Gemm<float>& g) {
       EGO_UNROLL
       for (int i = 0; i < kChains; ++i) {
         EGO_UNROLL
-        for (int v = 0; v < kTileVectors; ++v, b += kLanes) sum[i][v] = fma(splat(a[p + i]), load(b), sum[i][v]);
+        for (int v = 0; v < kTileVectors; ++v, b += kLanes)
+          sum[i][v] = fma(splat(a[p + i]), load(b), sum[i][v]);
       }
     }
     Vec total[kTileVectors];
@@ -258,7 +263,8 @@ void multiply_row(const Gemm<float>& g) {
     for (int v = 0; v < kTileVectors; ++v) total[v] = (sum[0][v] + sum[1][v]) + (sum[2][v] + sum[3][v]);
     for (Index v = 0, j = col; v < vectors; ++v, j += kLanes) {
       Vec y = total[v];
-      for (Index rest = p; rest < g.k; ++rest) y = fma(splat(a[g.a.cols[rest]]), load(b + ((rest - p) * vectors + v) * kLanes), y);
+      for (Index rest = p; rest < g.k; ++rest)
+        y = fma(splat(a[g.a.cols[rest]]), load(b + ((rest - p) * vectors + v) * kLanes), y);
       y = fma(y, load_or(e.scale, j, g.n - j, 1), load_or(e.bias, j, g.n - j, 0));
       store(c + j, y + load_or(e.add ? e.add.row(0) : nullptr, j, g.n - j, 0), g.n - j);
     }
@@ -274,7 +280,8 @@ constexpr auto halves_kernel() -> void (*)(const Gemm<float>&) {
 
 inline void multiply(const Gemm<float>& g) {
   if (g.m == 0 || g.n == 0) return;
-  if (g.m == 1 && g.packed_b != nullptr && g.a.cols.dense() && !g.epilogue.before_act) return multiply_row<float>(g);
+  if (g.m == 1 && g.packed_b != nullptr && g.a.cols.dense() && !g.epilogue.before_act)
+    return multiply_row<float>(g);
   const Index depth_blocks = std::max<Index>(ceil_div(g.k, kDepth), 1);
   const Index col_blocks = ceil_div(g.n, kBlockCols);
   const Index most_depth = ceil_div(g.k, depth_blocks);
@@ -309,4 +316,5 @@ inline void multiply(const Gemm<float>& g) {
   }
 }
 
-inline constexpr GemmKernels<float> kGemmKernels{pack, multiply, {kTileRows, kPanel}, kLanes, halves_kernel()};
+inline constexpr GemmKernels<float> kGemmKernels{
+    pack, multiply, {kTileRows, kPanel}, kLanes, halves_kernel()};

@@ -10,8 +10,8 @@
 // Products of bytes with exact 32-bit sums. Four bytes along the sum make a word, and words travel in
 // matrices of float, so convolutions lay them out with the same tables as ever.
 //
-// An input is a code from 0 to 255, with x = (code - zero) * step. Two neighbouring weights of one sign add up
-// to at most 128 in size: AVX2 holds a pair of products in 16 bits, and can then never saturate.
+// An input is a code from 0 to 255, with x = (code - zero) * step. Two neighbouring weights of one sign add
+// up to at most 128 in size: AVX2 holds a pair of products in 16 bits, and can then never saturate.
 namespace ego::kernels {
 
 inline constexpr int kLargestPair = 128;
@@ -22,7 +22,8 @@ inline void encode(const Narrow& n, Extent e, Matrix<float> words, In<float> x) 
   for (Index i = 0; i < e.rows; ++i) {
     auto* codes = reinterpret_cast<std::uint8_t*>(words.row(i));
     for (Index j = 0; j < round_up(e.cols, 4); ++j) {
-      const float level = std::nearbyint(std::fma(j < e.cols ? x(i, j) : 0, n.inverse_step, static_cast<float>(n.zero)));
+      const float level =
+          std::nearbyint(std::fma(j < e.cols ? x(i, j) : 0, n.inverse_step, static_cast<float>(n.zero)));
       codes[j] = static_cast<std::uint8_t>(level > 0 ? std::min(level, 255.F) : 0) ^ n.flip;
     }
   }
@@ -60,15 +61,19 @@ struct IntegerKernels {
   /// For sums of `depth` terms, on inputs from `low` <= 0 to `high` >= 0.
   Narrow format(Index depth, float low, float high) const {
     const float inverse_step = 255 / (high - low);
-    return {multiply, encode, tile, ceil_div(depth, 4) + 2, inverse_step,
-            static_cast<std::uint8_t>(std::lround(-low * inverse_step)), flip};
+    return {multiply,     encode,
+            tile,         ceil_div(depth, 4) + 2,
+            inverse_step, static_cast<std::uint8_t>(std::lround(-low * inverse_step)),
+            flip};
   }
 
   /// Lays codes [depth, columns] out in zeroed panels. Above its words, a column has the sum to start from,
   /// which takes out the inputs' zero, and the value of one unit of the sum.
-  void pack(const Narrow& n, Extent e, float* packed, Matrix<const std::int8_t> codes, const float* scales) const {
+  void pack(const Narrow& n, Extent e, float* packed, Matrix<const std::int8_t> codes,
+            const float* scales) const {
     for (Index j = 0; j < e.cols; ++j) {
-      const Index first = j / tile.cols * tile.cols, stride = round_up(std::min(tile.cols, e.cols - first), lanes);
+      const Index first = j / tile.cols * tile.cols,
+                  stride = round_up(std::min(tile.cols, e.cols - first), lanes);
       float* column = packed + first * n.depth + j - first;
       std::int32_t start = 0;
       for (Index p = 0; p < e.rows; ++p) {

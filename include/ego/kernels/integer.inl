@@ -29,7 +29,9 @@ inline void encode(const Narrow& n, Extent e, Matrix<float> words, In<float> x) 
       const auto part = [&](Index k) { return code(load(from + k * kLanes)); };
       store(to, as_floats(bytes(part(0), part(1), part(2), part(3)) ^ kFlips));
     }
-    const auto part = [&](Index k) { return left > k * kLanes ? code(load(from + k * kLanes, left - k * kLanes)) : Ints{}; };
+    const auto part = [&](Index k) {
+      return left > k * kLanes ? code(load(from + k * kLanes, left - k * kLanes)) : Ints{};
+    };
     // Partial stores are slow, so a tail runs over into the rows that are still to come.
     const Index room = ceil_div(left, 4) + (e.rows - 1 - i) * words.rows.stride;
     if (left > 0) store(to, as_floats(bytes(part(0), part(1), part(2), part(3)) ^ kFlips), room);
@@ -123,12 +125,16 @@ inline void multiply_integers(const Gemm<float>& g) {
     for (t.col = 0; t.col < g.n; t.col += kColumns) {
       t.width = std::min(kColumns, g.n - t.col), t.panel = g.packed_b + t.col * n.depth;
       for (Index j = 0; j < t.width; j += kLanes) {
-        store(scale + j, load(t.panel + round_up(t.width, kLanes) + j) * load_or(e.scale, t.col + j, t.width - j, 1));
+        store(scale + j,
+              load(t.panel + round_up(t.width, kLanes) + j) * load_or(e.scale, t.col + j, t.width - j, 1));
         store(bias + j, load_or(e.bias, t.col + j, t.width - j, 0));
       }
-      t.width <= kLanes ? integer_panel<1>(t) : t.width <= 2 * kLanes ? integer_panel<2>(t) : integer_panel<kVectors>(t);
+      t.width <= kLanes       ? integer_panel<1>(t)
+      : t.width <= 2 * kLanes ? integer_panel<2>(t)
+                              : integer_panel<kVectors>(t);
     }
-    if (!t.relu && e.act != Activation::identity) unary(e.act, {t.rows, g.n}, g.c.from(rows.begin), g.c.from(rows.begin));
+    if (!t.relu && e.act != Activation::identity)
+      unary(e.act, {t.rows, g.n}, g.c.from(rows.begin), g.c.from(rows.begin));
   }
 }
 

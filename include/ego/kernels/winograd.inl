@@ -35,7 +35,9 @@ inline void winograd_spread(const WinogradTiles& w, float* transformed, Images<c
         const Index at = image * x.image + top * x.row + (first + j) * x.col + c;
         Vec d[6];
         EGO_UNROLL
-        for (int i = 0; i < 6; ++i) d[i] = inside && i >= rows.begin && i < rows.end ? load(x.data + (at + i * x.row), s.channels - c) : Vec{};
+        for (int i = 0; i < 6; ++i)
+          d[i] = inside && i >= rows.begin && i < rows.end ? load(x.data + (at + i * x.row), s.channels - c)
+                                                           : Vec{};
         spread_six(half + j * kLanes, 6 * kLanes, d);
       }
       for (Index i = 0; i < 6; ++i) {
@@ -64,23 +66,30 @@ void winograd_tile(float* c, Index out, const float* a, Index in, const float* b
 
 template <int Rows>
 EGO_INLINE auto winograd_tile_for(Index width) {
-  return width <= kLanes ? winograd_tile<Rows, 1> : width <= 2 * kLanes ? winograd_tile<Rows, 2> : winograd_tile<Rows, kTileVectors>;
+  return width <= kLanes       ? winograd_tile<Rows, 1>
+         : width <= 2 * kLanes ? winograd_tile<Rows, 2>
+                               : winograd_tile<Rows, kTileVectors>;
 }
 
-inline void winograd_multiply(const WinogradTiles& w, float* products, const float* transformed, const float* packed) {
+inline void winograd_multiply(const WinogradTiles& w, float* products, const float* transformed,
+                              const float* packed) {
   constexpr int kFew = 4;
-  const Index channels = w.s.channels, in = round_up(channels, kLanes), out = round_up(w.s.filters, kLanes), rows = w.tiles.size();
-  for (Index at = 0; at < WinogradTiles::kPoints * w.point_stride; at += w.point_stride, packed += channels * out) {
+  const Index channels = w.s.channels, in = round_up(channels, kLanes), out = round_up(w.s.filters, kLanes),
+              rows = w.tiles.size();
+  for (Index at = 0; at < WinogradTiles::kPoints * w.point_stride;
+       at += w.point_stride, packed += channels * out) {
     for (Index col = 0; col < out; col += kPanel) {
       for (Index row = 0; row < rows; row += kTileRows) {
         (rows - row > kFew ? winograd_tile_for<kTileRows>(out - col) : winograd_tile_for<kFew>(out - col))(
-            products + at + row * out + col, out, transformed + at + row * in, in, packed + col * channels, channels);
+            products + at + row * out + col, out, transformed + at + row * in, in, packed + col * channels,
+            channels);
       }
     }
   }
 }
 
-inline void winograd_collect(const WinogradTiles& w, Matrix<float> y, const float* products, const Epilogue<float>& e) {
+inline void winograd_collect(const WinogradTiles& w, Matrix<float> y, const float* products,
+                             const Epilogue<float>& e) {
   const Conv& s = w.s;
   const bool rectify = e.act == Activation::relu;
   for (Index tile = w.tiles.begin; tile < w.tiles.end; ++tile) {
@@ -111,4 +120,5 @@ inline void winograd_collect(const WinogradTiles& w, Matrix<float> y, const floa
   }
 }
 
-inline constexpr WinogradKernels<float> kWinogradKernels{winograd_spread, winograd_multiply, winograd_collect};
+inline constexpr WinogradKernels<float> kWinogradKernels{winograd_spread, winograd_multiply,
+                                                         winograd_collect};

@@ -32,9 +32,11 @@ class HalfCoding : public Coding {
     return kernels::Narrow{own.multiply_halves, nullptr, own.tile, ceil_div(depth, 2)};
   }
 
-  Tensor<float> pack(const kernels::Narrow& n, const Tensor<float>& values, Index /*first_row*/) const override {
+  Tensor<float> pack(const kernels::Narrow& n, const Tensor<float>& values,
+                     Index /*first_row*/) const override {
     const kernels::Extent e{values.dim(1), values.dim(0)};
-    const Tensor<float> wide = empty({kernels::packed_size<float>(e)}), packed = zeros({n.depth * wide.numel() / e.rows});
+    const Tensor<float> wide = empty({kernels::packed_size<float>(e)}),
+                        packed = zeros({n.depth * wide.numel() / e.rows});
     kernels::pack_b<float>(e, wide.mutable_data(), {values.data(), values.stride(1), values.stride(0)});
     for (Index col = 0; col < e.cols; col += n.tile.cols) {
       const float* panel = wide.data() + col * e.rows;
@@ -58,10 +60,12 @@ class IntegerCoding : public Coding {
   static constexpr Index kGroup = 16;
 
   /// Rounds a weight [outputs, inputs, ...].
-  IntegerCoding(const Tensor<float>& weight, Index bits, InputRange range) : shape_(weight.shape()), scales_(empty({shape_[0] + 2})) {
+  IntegerCoding(const Tensor<float>& weight, Index bits, InputRange range)
+      : shape_(weight.shape()), scales_(empty({shape_[0] + 2})) {
     const Tensor<float> x = raw::contiguous(flatten(movedim(weight.detach(), 1, -1), 1));
     const Index groups = ceil_div(depth(), kGroup);
-    codes_ = bits == 8 ? AnyTensor(empty<std::int8_t>(x.shape())) : zeros<std::uint8_t>({shape_[0], ceil_div(depth(), 2)});
+    codes_ = bits == 8 ? AnyTensor(empty<std::int8_t>(x.shape()))
+                       : zeros<std::uint8_t>({shape_[0], ceil_div(depth(), 2)});
     if (bits == 4) steps_ = empty<std::int8_t>({shape_[0], groups});
     float* scales = scales_.mutable_data();
     for (Index row = 0; row < shape_[0]; ++row) {
@@ -72,25 +76,30 @@ class IntegerCoding : public Coding {
   }
 
   /// Takes NAME, NAME.scales and perhaps NAME.steps out of `stored`. Throws an Error in `place` for damage.
-  IntegerCoding(const Shape& shape, const std::string& name, TensorMap& stored, const std::string& place) : shape_(shape) {
+  IntegerCoding(const Shape& shape, const std::string& name, TensorMap& stored, const std::string& place)
+      : shape_(shape) {
     const auto take = [&](const std::string& key, DType dtype, const Shape& wanted) {
       const auto node = stored.extract(key);
       if (node.empty()) fail_in(place, key, " is missing");
       const AnyTensor& x = node.mapped();
       if (x.dtype() != dtype || x.shape() != wanted)
-        fail_in(place, key, " is ", ego::name(x.dtype()), " ", x.shape(), ", not ", ego::name(dtype), " ", wanted);
+        fail_in(place, key, " is ", ego::name(x.dtype()), " ", x.shape(), ", not ", ego::name(dtype), " ",
+                wanted);
       AnyTensor own = AnyTensor::allocate(dtype, wanted);
       raw::copy(own, x);
       return own;
     };
     if (stored.contains(name + ".steps"))
       steps_ = take(name + ".steps", DType::i8, {shape[0], ceil_div(depth(), kGroup)}).as<std::int8_t>();
-    codes_ = steps_.defined() ? take(name, DType::u8, {shape[0], ceil_div(depth(), 2)}) : take(name, DType::i8, {shape[0], depth()});
+    codes_ = steps_.defined() ? take(name, DType::u8, {shape[0], ceil_div(depth(), 2)})
+                              : take(name, DType::i8, {shape[0], depth()});
     scales_ = take(name + ".scales", DType::f32, {shape[0] + 2}).as<float>();
     const Tensor<float> numbers = whole_numbers();
-    bool fits = all(isfinite(scales_)) && range().low <= 0 && range().high >= 0 && min(numbers).item() >= -127 && max(numbers).item() <= 127;
+    bool fits = all(isfinite(scales_)) && range().low <= 0 && range().high >= 0 &&
+                min(numbers).item() >= -127 && max(numbers).item() <= 127;
     for (Index row = 0; row < shape[0] && !range().empty(); ++row)
-      fits = fits && largest_pair({numbers.data() + row * depth(), numbers.data() + (row + 1) * depth()}) <= kernels::kLargestPair;
+      fits = fits && largest_pair({numbers.data() + row * depth(), numbers.data() + (row + 1) * depth()}) <=
+                         kernels::kLargestPair;
     if (!fits) fail_in(place, name, " is damaged: its codes or scales are out of range");
   }
 
@@ -112,10 +121,13 @@ class IntegerCoding : public Coding {
 
   Tensor<float> pack(const kernels::Narrow& n, const Tensor<float>& values, Index first_row) const override {
     const Index outputs = values.dim(0);
-    const Tensor<float> by_tap = reshape(narrow(whole_numbers(), 0, first_row, outputs), {outputs, -1, shape_[1]});
-    const Tensor<std::int8_t> codes = cast<std::int8_t>(flatten(pad(by_tap, 2, 0, round_up(shape_[1], 4) - shape_[1]), 1));
+    const Tensor<float> by_tap =
+        reshape(narrow(whole_numbers(), 0, first_row, outputs), {outputs, -1, shape_[1]});
+    const Tensor<std::int8_t> codes =
+        cast<std::int8_t>(flatten(pad(by_tap, 2, 0, round_up(shape_[1], 4) - shape_[1]), 1));
     const Tensor<float> packed = zeros({n.depth * round_up(outputs, kernels::integers().lanes)});
-    kernels::integers().pack(n, {codes.dim(1), outputs}, packed.mutable_data(), {codes.data(), codes.stride(1), codes.stride(0)}, scales_.data() + first_row);
+    kernels::integers().pack(n, {codes.dim(1), outputs}, packed.mutable_data(),
+                             {codes.data(), codes.stride(1), codes.stride(0)}, scales_.data() + first_row);
     return packed;
   }
 
@@ -133,7 +145,8 @@ class IntegerCoding : public Coding {
       const std::byte* pairs = codes_.raw() + row * codes_.dim(1);
       const std::int8_t* steps = steps_.data() + row * steps_.dim(1);
       for (Index i = 0, count = depth(); i < count; ++i)
-        *out++ = static_cast<float>(((static_cast<int>(pairs[i / 2]) >> i % 2 * 4 & 15) - 8) * steps[i / kGroup]);
+        *out++ =
+            static_cast<float>(((static_cast<int>(pairs[i / 2]) >> i % 2 * 4 & 15) - 8) * steps[i / kGroup]);
     }
     return all;
   }
@@ -142,7 +155,8 @@ class IntegerCoding : public Coding {
   float largest_pair(std::span<const float> values) const {
     float largest = 0;
     for (Index tap = 0; tap < std::ssize(values); tap += shape_[1]) {
-      for (Index i = tap; i + 1 < tap + shape_[1]; i += 2) largest = std::max(largest, std::abs(values[i] + values[i + 1]));
+      for (Index i = tap; i + 1 < tap + shape_[1]; i += 2)
+        largest = std::max(largest, std::abs(values[i] + values[i + 1]));
     }
     return largest;
   }
@@ -154,9 +168,8 @@ class IntegerCoding : public Coding {
   /// Returns the scale. A pair of up to 127 rounds to at most 128.
   float round_to_bytes(std::span<const float> values, Index row, bool paired) {
     const float scale = std::max({std::abs(peak(values)), paired ? largest_pair(values) : 0, 1e-30F}) / 127;
-    std::ranges::transform(values, codes_.as<std::int8_t>().mutable_data() + row * depth(), [&](float value) {
-      return static_cast<std::int8_t>(std::lround(value / scale));
-    });
+    std::ranges::transform(values, codes_.as<std::int8_t>().mutable_data() + row * depth(),
+                           [&](float value) { return static_cast<std::int8_t>(std::lround(value / scale)); });
     return scale;
   }
 
@@ -166,16 +179,20 @@ class IntegerCoding : public Coding {
     std::uint8_t* pairs = codes_.as<std::uint8_t>().mutable_data() + row * codes_.dim(1);
     for (Index first = 0; first < depth(); first += kGroup) {
       const auto group = values.subspan(first, std::min(kGroup, depth() - first));
-      const auto code = [&](float value, int step) { return std::clamp(std::rint(value / (scale * static_cast<float>(step))), -8.F, 7.F); };
+      const auto code = [&](float value, int step) {
+        return std::clamp(std::rint(value / (scale * static_cast<float>(step))), -8.F, 7.F);
+      };
       const auto error = [&](int step) {
         double total = 0;
-        for (const float value : group) total += std::pow(value - code(value, step) * scale * static_cast<float>(step), 2);
+        for (const float value : group)
+          total += std::pow(value - code(value, step) * scale * static_cast<float>(step), 2);
         return total;
       };
       std::pair best{error(8), 8};
       for (int step = -8; step < 8; ++step) best = step == 0 ? best : std::min(best, {error(step), step});
       steps_.set({row, first / kGroup}, static_cast<std::int8_t>(best.second));
-      for (Index i = first; i < first + std::ssize(group); ++i) pairs[i / 2] |= (static_cast<int>(code(values[i], best.second)) + 8) << i % 2 * 4;
+      for (Index i = first; i < first + std::ssize(group); ++i)
+        pairs[i / 2] |= (static_cast<int>(code(values[i], best.second)) + 8) << i % 2 * 4;
     }
     return scale;
   }

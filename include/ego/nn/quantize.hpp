@@ -55,7 +55,8 @@ class Observer : public Coding {
   /// The fewer values it saw, the further later ones will lie outside them.
   InputRange range() const {
     const float margin = 1 + 8 / std::sqrt(static_cast<float>(count_ + 1));
-    return seen_.high - seen_.low > 1e-20F ? InputRange{seen_.low * margin, seen_.high * margin} : InputRange();
+    return seen_.high - seen_.low > 1e-20F ? InputRange{seen_.low * margin, seen_.high * margin}
+                                           : InputRange();
   }
 
  private:
@@ -67,7 +68,9 @@ class Observer : public Coding {
 class Candidate {
  public:
   Candidate(const std::string& name, const Weight<float>& weight, Index bits)
-      : weight_(weight), original_(clone(weight.values())), layer_{name, original_.numel(), bits, bits < 16, ""} {
+      : weight_(weight),
+        original_(clone(weight.values())),
+        layer_{name, original_.numel(), bits, bits < 16, ""} {
     weight.set_coding(observer_);
   }
 
@@ -80,7 +83,8 @@ class Candidate {
     const Index depth = layer_.parameters / std::max<Index>(weight_.dim(0), 1);
     if (layer_.integer && layer_.parameters < kFewest) {
       layer_.bits = 16, layer_.integer = false, layer_.remark = "too small to gain";
-    } else if (layer_.integer && (weight_.dim(0) < 8 || depth < 16 || weight_.dim(1) < 3 || depth > kLongestSum)) {
+    } else if (layer_.integer &&
+               (weight_.dim(0) < 8 || depth < 16 || weight_.dim(1) < 3 || depth > kLongestSum)) {
       layer_.integer = false, layer_.remark = "its shape is faster in float";
     } else if (layer_.integer && observer_->range().empty()) {
       layer_.integer = false, layer_.remark = "it is grouped or runs by Winograd, or no example reached it";
@@ -109,9 +113,11 @@ class Candidate {
   void round() {
     rounded_ = original_, coding_ = nullptr;
     if (layer_.bits < 16) {
-      const auto own = std::make_shared<IntegerCoding>(original_, layer_.bits, layer_.integer ? observer_->range() : InputRange());
+      const auto own = std::make_shared<IntegerCoding>(original_, layer_.bits,
+                                                       layer_.integer ? observer_->range() : InputRange());
       rounded_ = own->values(), coding_ = own;
-    } else if (const Tensor<Half> halves = HalfCoding::round(original_); layer_.bits == 16 && halves.defined()) {
+    } else if (const Tensor<Half> halves = HalfCoding::round(original_);
+               layer_.bits == 16 && halves.defined()) {
       rounded_ = cast<float>(halves), coding_ = std::make_shared<HalfCoding>();
     } else {
       layer_.bits = 32, layer_.remark = "for accuracy";
@@ -126,7 +132,8 @@ class Candidate {
 };
 
 /// Widens the layer that adds the most error for its size, until the output's is within the tolerance.
-inline double widen_until(std::vector<Candidate>& all, double tolerance, const std::function<double()>& error) {
+inline double widen_until(std::vector<Candidate>& all, double tolerance,
+                          const std::function<double()>& error) {
   const auto apply_all = [&](bool rounded) {
     for (const Candidate& candidate : all) candidate.apply(rounded);
   };
@@ -153,14 +160,17 @@ inline double widen_until(std::vector<Candidate>& all, double tolerance, const s
 
 /// Rounds the module's weights, and leaves it frozen and in evaluation mode. `run` calls it on a few typical
 /// examples, always the same, and returns its output.
-inline Quantized quantize(Module& module, const std::function<Tensor<float>()>& run, QuantizeOptions options = {}) {
-  if (options.bits != 16 && options.bits != 8 && options.bits != 4) fail("quantize", "bits must be 16, 8 or 4, not ", options.bits);
+inline Quantized quantize(Module& module, const std::function<Tensor<float>()>& run,
+                          QuantizeOptions options = {}) {
+  if (options.bits != 16 && options.bits != 8 && options.bits != 4)
+    fail("quantize", "bits must be 16, 8 or 4, not ", options.bits);
   if (options.tolerance <= 0) options.tolerance = options.bits == 4 ? 0.12 : 0.03;
   const NoGrad no_grad;
   module.eval();
   module.freeze();
   const Tensor<float> expected = run();
-  if (expected.numel() == 0 || !all(isfinite(expected))) fail("quantize", "the output on the examples is empty or not finite");
+  if (expected.numel() == 0 || !all(isfinite(expected)))
+    fail("quantize", "the output on the examples is empty or not finite");
   const double size = std::max(norm(expected - mean(expected)).item(), 0.1F * norm(expected).item() + 1e-30F);
   const auto error = [&] {
     const double own = norm(run() - expected).item() / size;

@@ -15,7 +15,9 @@ namespace ego::nn {
 inline std::vector<std::pair<std::string, Weight<float>>> named_weights(const Module& module) {
   std::vector<std::pair<std::string, Weight<float>>> found;
   Visitor v;
-  v.on_weight = [&](const std::string& name, const Weight<float>& weight) { found.emplace_back(name, weight); };
+  v.on_weight = [&](const std::string& name, const Weight<float>& weight) {
+    found.emplace_back(name, weight);
+  };
   module.show(v);
   return found;
 }
@@ -35,7 +37,8 @@ inline TensorMap quantized_state_dict(const Module& module) {
 
 /// load_state_dict() for that, or for a plain one. Throws an Error in `source`, with the module unchanged,
 /// if it does not fit or holds values that are not finite.
-inline void load_quantized(const Module& module, TensorMap state, const std::string& source = "ego::load_quantized") {
+inline void load_quantized(const Module& module, TensorMap state,
+                           const std::string& source = "ego::load_quantized") {
   std::vector<std::pair<Weight<float>, std::shared_ptr<Coding>>> codings;
   for (const auto& [name, weight] : named_weights(module)) {
     if (state.contains(name + ".scales")) {
@@ -48,7 +51,8 @@ inline void load_quantized(const Module& module, TensorMap state, const std::str
   }
   for (auto& [name, values] : state) {
     if (values.dtype() == DType::f16) values = cast<float>(values);
-    if (values.dtype() == DType::f32 && !all(isfinite(values.as<float>()))) fail_in(source, name, " is damaged: it holds NaN or infinity");
+    if (values.dtype() == DType::f32 && !all(isfinite(values.as<float>())))
+      fail_in(source, name, " is damaged: it holds NaN or infinity");
   }
   module.load_state_dict(state, source);
   for (const auto& [weight, coding] : codings) weight.set_coding(coding);

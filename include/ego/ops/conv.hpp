@@ -68,7 +68,9 @@ struct ConvWeights {
   bool winograd = false;
 
   ConvWeights(const kernels::Conv& s, const Tensor<T>& x, const Weight<T>& weight, bool records) {
-    const auto in_order = [&] { return raw::dense(weight.values().detach(), conv_weight_order(weight.rank())); };
+    const auto in_order = [&] {
+      return raw::dense(weight.values().detach(), conv_weight_order(weight.rank()));
+    };
     if constexpr (std::is_same_v<T, float>) {
       // Winograd saves more than bytes would, so its inputs are not calibrated, and stay float.
       winograd = !records && kernels::suits_winograd(s) && x.stride(1) == 1;
@@ -79,10 +81,12 @@ struct ConvWeights {
       }
       const auto pack = [&] {
         Tensor<T> own = empty({(winograd ? kernels::packed_winograd_size : kernels::packed_conv_size)(s)});
-        (winograd ? kernels::pack_winograd_weight : kernels::pack_conv_weight)(s, own.mutable_data(), in_order().data());
+        (winograd ? kernels::pack_winograd_weight : kernels::pack_conv_weight)(s, own.mutable_data(),
+                                                                               in_order().data());
         return own;
       };
-      if (!packed.format && !weight.learning() && !s.depthwise()) packed.data = weight.packed(winograd ? -2 : s.groups, pack);
+      if (!packed.format && !weight.learning() && !s.depthwise())
+        packed.data = weight.packed(winograd ? -2 : s.groups, pack);
     }
     if (!packed.data.defined()) ordered = in_order();
   }
@@ -111,13 +115,15 @@ Tensor<T> convolve(const char* op, const kernels::Conv& s, const Tensor<T>& x, c
   const bool records = needs_grad(x, weight.values(), fused.bias, fused.add);
   FusedResult<T> result(op, shape, order, fused, records);
   const auto [values, packed, winograd] = ConvWeights<T>(s, x, weight, records);
-  const OpScope scope(op,
-                      {s.macs(), x.bytes() + packed.bytes_of(weight.values()) + fused.add.bytes() + result.y.bytes()});
+  const OpScope scope(
+      op, {s.macs(), x.bytes() + packed.bytes_of(weight.values()) + fused.add.bytes() + result.y.bytes(),
+           packed.integer()});
   const Tensor<T> winners = records && s.pooled() ? empty<T>({shape.numel()}) : Tensor<T>();
   result.epilogue.scale = scale;
-  kernels::conv_forward(s, kernels::ConvForward<T>{
-                               images_of(x), raw::data_or_null(values), raw::data_or_null(packed.data),
-                               result.epilogue, result.y.mutable_data(), raw::mutable_data_or_null(winners), packed.narrow(), winograd});
+  kernels::conv_forward(
+      s, kernels::ConvForward<T>{images_of(x), raw::data_or_null(values), raw::data_or_null(packed.data),
+                                 result.epilogue, result.y.mutable_data(), raw::mutable_data_or_null(winners),
+                                 packed.narrow(), winograd});
   if (!records) return result.y;
 
   const Saved<T> input = saved_for(weight.values(), x), saved_weight = saved_for(x, weight.values());
@@ -174,7 +180,9 @@ Tensor<T> conv(const char* op, Index dims, const Tensor<T>& x, const Weight<T>& 
       return i == c ? n.scale[c] : ((own != nullptr ? own[c] : 0) - n.mean[c]) * n.scale[c] + n.shift[c];
     });
   };
-  const Tensor<T> folded = weight.folded({&f.bias, &f.norm->weight, &f.norm->bias, &f.norm->running_mean, &f.norm->running_var}, f.norm->epsilon, fold);
+  const Tensor<T> folded =
+      weight.folded({&f.bias, &f.norm->weight, &f.norm->bias, &f.norm->running_mean, &f.norm->running_var},
+                    f.norm->epsilon, fold);
   return convolve<T>(op, s, x, weight, {select(folded, 0, 1), f.act, f.add}, folded.data());
 }
 

@@ -31,9 +31,11 @@ Tensor<T> packed_matrix(kernels::Extent extent, kernels::In<T> b) {
 template <class T>
 Packed<T> packed_for_linear(const Weight<T>& weight, Index rows, bool records) {
   const Index outputs = weight.dim(0), inputs = weight.dim(1);
-  if (Packed<T> narrow = records ? Packed<T>() : weight.narrow_copy(rows, inputs); narrow.format) return narrow;
+  if (Packed<T> narrow = records ? Packed<T>() : weight.narrow_copy(rows, inputs); narrow.format)
+    return narrow;
   return {weight.packed(0, [&] {
-    return packed_matrix<T>({inputs, outputs}, matrix_of(as_rows(weight.values(), outputs, inputs)).transposed());
+    return packed_matrix<T>({inputs, outputs},
+                            matrix_of(as_rows(weight.values(), outputs, inputs)).transposed());
   })};
 }
 
@@ -47,7 +49,10 @@ Tensor<T> affine(const char* op, const Tensor<T>& x, const Weight<T>& weight, co
   const bool records = needs_grad(x, weight.values(), fused.bias, fused.add);
   FusedResult<T> result(op, x.shape().with(-1, outputs), all_axes(x.rank()), fused, records);
   const Packed<T> packed = weight.learning() ? Packed<T>() : packed_for_linear(weight, rows, records);
-  const OpScope scope(op, {rows * inputs * outputs, x.bytes() + packed.bytes_of(weight.values()) + fused.add.bytes() + result.y.bytes()});
+  const OpScope scope(op,
+                      {rows * inputs * outputs,
+                       x.bytes() + packed.bytes_of(weight.values()) + fused.add.bytes() + result.y.bytes(),
+                       packed.integer()});
 
   const Tensor<T> a = as_rows(x, rows, inputs);
   const Tensor<T> values = as_rows(weight.values(), outputs, inputs);

@@ -54,14 +54,10 @@ class Recurrence {
     return reshape(slice(flat, 0, cells_.numel()), start_.shape());
   }
 
-  Tensor<T> forward(std::span<const RecurrentWeights<T>> weights, bool records) const {
+  Tensor<T> forward(std::span<const RecurrentWeights<T>> weights, std::span<const Packed<T>> packed) const {
     const Tensor<T> flat = empty<T>({cells_.numel() + start_.numel()});
-    pool::Vector<Packed<T>> packed;
     pool::Vector<Tensor<T>> biases;
-    for (const RecurrentWeights<T>& w : weights) {
-      packed.push_back(packed_for_linear(w.hidden, batch_, records));
-      biases.push_back(raw::contiguous(w.hidden_bias));
-    }
+    for (const RecurrentWeights<T>& w : weights) biases.push_back(raw::contiguous(w.hidden_bias));
     T* y = flat.mutable_data();
     each_share([&](Index direction, Range rows) {
       const Extent extent{rows.size(), hidden_};
@@ -71,7 +67,15 @@ class Recurrence {
       const Packed<T>& weight = packed[direction];
       for (Index n = 0; n < steps_; ++n) {
         const kernels::CellStep<T> s = step(y, direction, rows.begin, n);
-        kernels::gemm<T>({rows.size(), wide_, hidden_, s.h_before, {}, product, biased, weight.data.data(), weight.narrow()});
+        kernels::gemm<T>({rows.size(),
+                          wide_,
+                          hidden_,
+                          s.h_before,
+                          {},
+                          product,
+                          biased,
+                          weight.data.data(),
+                          weight.narrow()});
         kernels::cells<T>().forward(cell_, extent, s, product);
       }
       const kernels::CellStep<T> end = step(y, direction, rows.begin, steps_);
@@ -203,11 +207,16 @@ Tensor<T> recurrent(Cell cell, const Tensor<T>& x,
     inputs.insert(inputs.end(), {gates.back(), w.hidden.values(), w.hidden_bias});
   }
 
-  const OpScope scope(op, {state_shape.numel() * x.dim(1) * wide,
-                           std::ssize(weights) * (gates[0].bytes() + weights[0].hidden.values().bytes())});
-  const detail::Recurrence<T> loop(cell, std::move(gates), state);
   const bool records = std::ranges::any_of(inputs, needs_grad<T>);
-  const Tensor<T> flat = loop.forward(weights, records);
+  pool::Vector<Packed<T>> packed;
+  for (const RecurrentWeights<T>& w : weights)
+    packed.push_back(detail::packed_for_linear(w.hidden, x.dim(0), records));
+  const OpScope scope(
+      op, {state_shape.numel() * x.dim(1) * wide,
+           std::ssize(weights) * (gates[0].bytes() + packed[0].bytes_of(weights[0].hidden.values())),
+           packed[0].integer()});
+  const detail::Recurrence<T> loop(cell, std::move(gates), state);
+  const Tensor<T> flat = loop.forward(weights, packed);
   if (records) {
     pool::Vector<Saved<T>> saved;
     for (const RecurrentWeights<T>& w : weights) saved.emplace_back(w.hidden.values());

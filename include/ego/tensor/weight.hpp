@@ -21,7 +21,10 @@ class Coding {
   /// How to multiply so many rows of so many terms; nothing for plain float.
   virtual std::optional<kernels::Narrow> format(Index /*rows*/, Index /*terms*/) const { return {}; }
   /// Lays out the weight's `values` [outputs, terms], which start at its row `first_row`.
-  virtual Tensor<float> pack(const kernels::Narrow& /*format*/, const Tensor<float>& /*values*/, Index /*first_row*/) const { return {}; }
+  virtual Tensor<float> pack(const kernels::Narrow& /*format*/, const Tensor<float>& /*values*/,
+                             Index /*first_row*/) const {
+    return {};
+  }
   /// Gets what the weight is about to multiply.
   virtual void observe(const Tensor<float>& /*x*/) const {}
 };
@@ -33,6 +36,7 @@ struct Packed {
   std::optional<kernels::Narrow> format{};
 
   const kernels::Narrow* narrow() const { return format ? &*format : nullptr; }
+  bool integer() const { return format && format->encode != nullptr; }
   /// What a product reads of a weight.
   Index bytes_of(const Tensor<T>& values) const { return format ? data.bytes() : values.bytes(); }
 };
@@ -66,7 +70,9 @@ class Weight {
   }
 
   /// Null unless it is quantised. Any write to the values ends that.
-  const Coding* coding() const { return cache_->coded_version == values_.version() ? cache_->coding.get() : nullptr; }
+  const Coding* coding() const {
+    return cache_->coded_version == values_.version() ? cache_->coding.get() : nullptr;
+  }
   /// The values must be those that the coding stands for. Call it only while no op runs.
   void set_coding(std::shared_ptr<const Coding> coding) const {
     cache_->coding = std::move(coding), cache_->coded_version = values_.version();
@@ -83,7 +89,8 @@ class Weight {
   Packed<T> narrow_copy(Index count, Index terms) const {
     if constexpr (std::is_same_v<T, float>) {
       if (const auto format = coding() != nullptr ? coding()->format(count, terms) : std::nullopt) {
-        return {packed(-1, [&] { return coding()->pack(*format, flatten(values_.detach(), 1), first_row_); }), format};
+        return {packed(-1, [&] { return coding()->pack(*format, flatten(values_.detach(), 1), first_row_); }),
+                format};
       }
     }
     return {};
@@ -96,7 +103,8 @@ class Weight {
     Folded& kept = cache_->folded;
     bool fresh = kept.result.defined() && kept.epsilon == epsilon;
     for (std::size_t i = 0; i < sources.size(); ++i)
-      fresh = fresh && kept.sources[i].is(*sources[i]) && (!sources[i]->defined() || kept.versions[i] == sources[i]->version());
+      fresh = fresh && kept.sources[i].is(*sources[i]) &&
+              (!sources[i]->defined() || kept.versions[i] == sources[i]->version());
     if (fresh) return kept.result;
     kept.result = fold(), kept.epsilon = epsilon;
     for (std::size_t i = 0; i < sources.size(); ++i)

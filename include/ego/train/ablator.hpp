@@ -16,7 +16,17 @@ struct Ablation {
   std::string name;
   Json settings = Json::object();   // changes to those of the full model
   std::string view{}, condition{};  // what of the trained run is scored, and on what, in the task's words
+  Index bits = 0;  // in a table of precisions, what the run is quantised to first; 32 leaves it float
 };
+
+/// A row for each precision of one model.
+inline std::vector<Ablation> precision_rows(const std::string& suffix = "",
+                                            const Json& settings = Json::object()) {
+  std::vector<Ablation> rows;
+  for (const Index bits : {32, 16, 8, 4})
+    rows.push_back({text(bits, " bits", suffix), settings, "", "", bits});
+  return rows;
+}
 
 struct AblationTable {
   std::string name, about;

@@ -8,6 +8,7 @@
 #include "ego/train/ablator.hpp"
 #include "ego/train/command_line.hpp"
 #include "ego/train/loop.hpp"
+#include "ego/train/quantized_run.hpp"
 
 namespace ego {
 
@@ -42,7 +43,9 @@ class TrainerCommands {
       CLI::App* sub = command(name, help, run);
       sub->add_option("SET", data_, "The set, with a train split")->required();
       sub->add_option("--out", run_, "The folder to write");
-      sub->add_option("--preset", preset_, "small, or paper for the paper's sizes and hyper-parameters")
+      sub->add_option("--preset", preset_,
+                      "small; paper, for the paper's sizes and hyper-parameters; or, for EgoAdapt, device, "
+                      "which lets sensors sleep")
           ->capture_default_str();
       sub->add_option("--seed", seed_, "Of weights, order, noise and gates");
       sub->add_option("--config", config_, "A JSON file of settings, or a run's config.json");
@@ -75,6 +78,22 @@ class TrainerCommands {
     predict->add_option("RUN", run_, "A finished run")->required();
     predict->add_option("INPUT", data_, "A recording's file, or a set")->required();
     predict->add_option("--split", split_, "Of a set")->capture_default_str();
+
+    CLI::App* quantize =
+        app_.add_subcommand("quantize", "Write a smaller, faster copy of a run")->callback([this] {
+          this->quantize();
+        });
+    quantize->add_option("RUN", run_, "A finished run")->required();
+    quantize->add_option("SET", data_, "Examples to calibrate on, and to compare the two on")->required();
+    quantize->add_option("--out", out_, "The folder to write")->required();
+    quantize->add_option("--bits", precision_.bits, "Of the weights")
+        ->check(CLI::IsMember({16, 8, 4}))
+        ->capture_default_str();
+    quantize
+        ->add_option("--tolerance", precision_.tolerance,
+                     "Layers stay wider until the output's relative error is below this")
+        ->check(CLI::Range(1e-6, 10.0));
+    quantize->add_flag("--force", force_, "Replace what is already there");
   }
 
   /// Sets the recipe to a preset, and binds its settings. Throws an Error if there is no such preset.
@@ -87,6 +106,9 @@ class TrainerCommands {
   virtual Table summary(const Json& metrics, const Schema& schema) const = 0;
   virtual void eval() = 0;
   virtual void predict() = 0;
+  /// Writes a quantised copy of the run, and returns its metrics.
+  virtual Json quantized(const Set& set, const nn::QuantizeOptions& options,
+                         const run_folder::Writer& folder) = 0;
 
   void check_free(const std::string& file) const {
     if (!file.empty() && exists(Path(file)) && !force_)
@@ -143,7 +165,7 @@ class TrainerCommands {
     progress.line(text("\nOn the ", metrics["split"].get<std::string>(), " split:\n",
                        aligned(summary(metrics, set.schema()))));
     print_metrics(metrics);
-    name_report(set, progress);
+    name_report(run_, set, progress);
   }
 
   void ablate() {
@@ -152,13 +174,29 @@ class TrainerCommands {
     const std::unique_ptr<Ablator> own = ablator(set, {run_, tables_, seeds_, split_, force_});
     Progress progress = terminal_progress();
     std::cout << to_text(dry_run_ ? own->plan() : own->run(progress));
-    if (!dry_run_) name_report(set, progress);
+    if (!dry_run_) name_report(run_, set, progress);
   }
 
-  void name_report(const Set& set, Progress& progress) const {
+  void quantize() {
+    run_folder::read_config(run_);
+    if (exists(Path(out_)) && equivalent(Path(out_), Path(run_)))
+      fail_in(out_, "is the float run itself; choose another folder");
+    const Set set{Path(data_)};
+    using run_folder::Existing;
+    const Json metrics = quantized(set, precision_, {out_, force_ ? Existing::replace : Existing::refuse});
+    Progress progress = terminal_progress();
+    if (const Table wider = layer_table(metrics["layers"], false); wider.size() > 1)
+      progress.line("These layers stay wider, or keep float inputs:\n" + aligned(wider));
+    progress.line(
+        text("On the ", metrics["split"].get<std::string>(), " split:\n", aligned(precision_table(metrics))));
+    std::cout << to_text(metrics);
+    name_report(out_, set, progress);
+  }
+
+  static void name_report(const Path& folder, const Set& set, Progress& progress) {
     std::cout.flush();
     if (set.schema().simulated()) progress.line(kSimulatedWarning);
-    progress.line("Report: " + (Path(run_) / run_folder::kReport).string());
+    progress.line("Report: " + (folder / run_folder::kReport).string());
   }
 
   static void print_metrics(Json metrics) {
@@ -188,7 +226,8 @@ class TrainerCommands {
   }
 
   CLI::App app_;
-  std::string config_, preset_ = "small";
+  nn::QuantizeOptions precision_;
+  std::string out_, config_, preset_ = "small";
   std::vector<std::string> assignments_, tables_;
   std::optional<std::string> seed_;
   Index seeds_ = 3;

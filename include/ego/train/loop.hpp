@@ -88,10 +88,10 @@ class Loop {
     const Path path = folder.checkpoint_path();
     const Json stored = config_in(checkpoint, path);
     check_format(path, stored, "ego-run", run_folder::kVersion);
-    const Json differences = Json::diff(stored, parse_json(to_text(config_), path));
-    if (!differences.empty()) {
-      fail_in(path, "was written for other settings or data (",
-              differences[0]["path"].get<std::string>().substr(1),
+    for (const Json& difference : Json::diff(stored, parse_json(to_text(config_), path))) {
+      const std::string key = difference["path"].get<std::string>().substr(1);
+      if (difference["op"] == "add" && key.starts_with("settings/")) continue;  // newer than the checkpoint
+      fail_in(path, "was written for other settings or data (", key,
               " differs); resume with the same ones, or pass --force to start again");
     }
     state_.load_state_dict(under("state.", checkpoint.tensors), path);

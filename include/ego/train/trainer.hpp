@@ -37,11 +37,12 @@ inline Json run_config(const std::string& task, const Settings& settings, const 
 }
 
 /// Reads a finished run of this task into `settings`, and returns the schema of its training set.
-inline Schema read_run_config(const Path& run, const std::string& task, const Settings& settings) {
-  const Json config = run_folder::read_config(run);
-  const std::string place = run / run_folder::kConfig;
-  const auto part = [&](const char* key) { return reading_json(place, [&] { return config.at(key); }); };
-  if (part("task") != task) fail_in(run, "was trained for the task ", part("task"), ", not \"", task, "\"");
+inline Schema read_run_config(const run_folder::Stored& run, const std::string& task,
+                              const Settings& settings) {
+  const std::string place = run.place / run_folder::kConfig;
+  const auto part = [&](const char* key) { return reading_json(place, [&] { return run.config.at(key); }); };
+  if (part("task") != task)
+    fail_in(run.place, "was trained for the task ", part("task"), ", not \"", task, "\"");
   settings.read(part("settings"), place);
   return Schema::from_json(part("data"), place);
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ego/train/ablator.hpp"
+#include "ego/ttm/quantize.hpp"
 #include "ego/ttm/train.hpp"
 
 // The paper's baselines and ablations (5.2, 5.3). A row's condition names what is spoiled at test time.
@@ -109,6 +110,7 @@ inline std::vector<AblationTable> ablation_tables(const Inputs& inputs) {
        "Other labels, and attention that looks ahead (5.2).",
        {{"four states, causal"}, {"binary labels", {{"binary", true}}}, {"offline", {{"causal", false}}}}},
       {"robustness", "One model, with an input spoiled at test time (5.3).", robustness},
+      {"precision", "Weights in fewer bits.", precision_rows()},
       {"budgets", "EgoAdapt's gates in front of the face encoders.", budgets}};
 }
 
@@ -135,7 +137,8 @@ class Ablations : public Ablator {
   }
 
   Json scored(const Ablation& row, const Path& run) override {
-    const Model model = Model::load(run);
+    Model model = Model::load(run);
+    if (row.bits > 0 && row.bits < 32) quantize(model, set(), {row.bits});
     const Clips clips(set(), options().split, model.inputs(), model.recipe().clip, model.recipe().binary);
     const Spoil spoil = row.view == "dropped"    ? dropped_boxes(Json::parse(row.condition))
                         : row.view == "shuffled" ? shuffled_text()
@@ -143,6 +146,9 @@ class Ablations : public Ablator {
                                                  : zeroed(row.condition);
     Json results = Evaluation(model, clips, spoil).results();
     for (const char* key : {"always_ttm", "confusion"}) results.erase(key);
+    if (row.bits > 0)
+      results["file_bytes"] =
+          stored_bytes(row.bits < 32 ? nn::quantized_state_dict(model) : model.state_dict());
     Json first{{"f1", {{"TTM", 0}}}};  // every row has it
     first.update(results, true);
     return first;
@@ -155,6 +161,7 @@ class Ablations : public Ablator {
     all.insert(all.end(), {{"MMACs", cell(mean, "/macs", 2, 1e6)},
                            {"parameters", cell(mean, "/parameters", 0)},
                            {"ms/frame", cell(mean, "/latency_ms", 3)}});
+    if (mean.contains("file_bytes")) all.push_back({"file, kB", cell(mean, "/file_bytes", 1, 1e3)});
     return all;
   }
 

@@ -12,6 +12,11 @@
 
 namespace ego::ttm {
 
+/// Throws an Error in the set's place unless it can train or score a model.
+inline void check_labelled(const Set& set) {
+  if (!set.schema().labelled()) fail_in(set.place(), "has no target 'label', which the task ttm needs");
+}
+
 /// One split of a set as runs of frames. The set's examples are its labelled frames, and those of training
 /// are clips, whose Item::example is the first frame.
 class Clips : public Examples {

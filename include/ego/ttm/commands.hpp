@@ -32,6 +32,11 @@ class Commands : public TrainerCommands {
   }
   Table summary(const Json& metrics, const Schema& /*schema*/) const override { return comparison(metrics); }
 
+  Json quantized(const Set& set, const nn::QuantizeOptions& options,
+                 const run_folder::Writer& folder) override {
+    return quantize_run(run_, set, options, folder);
+  }
+
   void eval() override {
     check_free(predictions_);
     const Model model = Model::load(run_);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "ego/nn/stored.hpp"
 #include "ego/ops/softmax.hpp"
 #include "ego/train/trainer.hpp"
 #include "ego/ttm/policy.hpp"
@@ -25,12 +26,15 @@ class Model : public nn::Module {
     if (recipe.gated()) policy.emplace(inputs(), recipe.stages.policy_hidden);
   }
 
-  /// A finished run, ready for inference.
-  static Model load(const Path& run) {
+  /// A finished run, float or quantised, ready for inference.
+  static Model load(const Path& run) { return load(run_folder::read(run)); }
+
+  static Model load(const run_folder::Stored& run) {
+    const OneThread alone;
     Recipe recipe;
     const Schema schema = read_run_config(run, Recipe::kTask, recipe.settings());
-    Model model(schema, recipe, run / run_folder::kConfig);
-    model.load_state_dict(load_safetensors(run / run_folder::kModel).tensors, run / run_folder::kModel);
+    Model model(schema, recipe, run.place / run_folder::kConfig);
+    nn::load_quantized(model, run.model, run.place / run_folder::kModel);
     model.eval();
     return model;
   }
@@ -44,8 +48,8 @@ class Model : public nn::Module {
   Prediction operator()(const TensorMap& frames, nn::Cache& cache) const {
     const NoGrad no_grad;
     cache.rewind();
-    const Tensor<float> looked = policy ? policy->gates(frames, cache)
-                                        : cast<float>(tracks_in(inputs(), frames) != 0);
+    const Tensor<float> looked =
+        policy ? policy->gates(frames, cache) : cast<float>(tracks_in(inputs(), frames) != 0);
     return {narrow(network(frames, cache, looked).logits, 2, 0, kStates) + offsets, squeeze(looked, 2)};
   }
 

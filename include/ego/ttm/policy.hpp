@@ -22,18 +22,24 @@ class FacePolicy : public adapt::Policy {
 
   const Cues& cues() const { return cues_; }
 
-  /// [batch, frames, 1], going on from `cache`. A gate is open where this, plus the operating point, is above 0.
+  /// [batch, frames, 1], going on from `cache`. A gate is open where this, plus the operating point, is above
+  /// 0.
   Tensor<float> urges(const TensorMap& frames, nn::Cache& cache) const {
     const Tensor<float> own = margins(frames, cache);
     return own + dither(cache.advance(own.dim(1)), own.dim(1));
   }
-  Tensor<float> gates(const TensorMap& frames, nn::Cache& cache) const { return above_zero(urges(frames, cache) + shift()); }
+  Tensor<float> gates(const TensorMap& frames, nn::Cache& cache) const {
+    return above_zero(urges(frames, cache) + shift());
+  }
 
   /// Moves the operating point so that frames with these urges keep to the budget.
   void keep_to(double budget, const Tensor<float>& urges) const {
     const Tensor<float> faces = masked_select(urges, urges > kNoFace / 2);
-    const double share = faces.numel() > 0 ? budget * static_cast<double>(urges.numel()) / static_cast<double>(faces.numel()) : 1;
-    assign(shift(), adapt::calibrate(reshape(faces, {faces.numel(), 1, 1}), budgeted(), std::min(share, 1.0), above_zero));
+    const double share =
+        faces.numel() > 0 ? budget * static_cast<double>(urges.numel()) / static_cast<double>(faces.numel())
+                          : 1;
+    assign(shift(), adapt::calibrate(reshape(faces, {faces.numel(), 1, 1}), budgeted(), std::min(share, 1.0),
+                                     above_zero));
   }
 
   // For the three stages, with a row for each frame of the clips.
@@ -42,7 +48,9 @@ class FacePolicy : public adapt::Policy {
     nn::Cache cache;
     return reshape(margins(clips, cache), {-1, 1, 1});
   }
-  Tensor<float> choose(const Tensor<float>& margins) const override { return above_zero(margins + unsqueeze(dither(0, margins.dim(0)), 2) + shift()); }
+  Tensor<float> choose(const Tensor<float>& margins) const override {
+    return above_zero(margins + unsqueeze(dither(0, margins.dim(0)), 2) + shift());
+  }
   Tensor<float> draw(const Tensor<float>& margins, double temperature) const override {
     return adapt::sample_each(margins, temperature);
   }
@@ -65,7 +73,8 @@ class FacePolicy : public adapt::Policy {
   /// turn that into long blind stretches; this is the same logistic noise, evenly spread and never random.
   static Tensor<float> dither(Index first, Index count) {
     return generate({count, 1}, [&](Index i) {
-      const double share = (static_cast<double>((first + i) % 89 * 55 % 89) + 0.5) / 89;  // steps of the golden ratio
+      const double share =
+          (static_cast<double>((first + i) % 89 * 55 % 89) + 0.5) / 89;  // steps of the golden ratio
       return std::log(share / (1 - share));
     });
   }

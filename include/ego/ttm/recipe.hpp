@@ -55,7 +55,7 @@ struct Recipe {
                        .joint_rate = 2e-3,
                        .loop = {.batch = 8, .micro_batch = 8, .jitter = 0.5, .least_micro_batch = 1},
                        .teacher_keep = 1,
-.student_keep = 0.35,
+                       .student_keep = 0.35,
                        .policy_hidden = 32,
                        .gumbel_start = 2,
                        .gumbel_decay = 0.8,

@@ -22,7 +22,8 @@ struct Frame {
 /// One stream's state. Any number of them may share a model, which must outlive them.
 class Stream {
  public:
-  explicit Stream(const Model& model) : model_(&model) {
+  /// With `threads`, a push uses all cores, which then spin between frames.
+  explicit Stream(const Model& model, bool threads = false) : model_(&model), threads_(threads) {
     if (!model.recipe().design.causal) fail("Stream", "this model looks ahead, so it cannot stream");
     for (const Sensor& sensor : model.inputs().sensors()) last_[sensor.name] = next_[sensor.name] = {};
   }
@@ -30,6 +31,7 @@ class Stream {
   /// The probabilities of BG, SELF, TTO and TTM. A gap of up to half a second is bridged by repeating the
   /// frame before it; after a longer one the stream starts afresh. If it throws, the stream is unchanged.
   std::array<float, kStates> push(const Frame& frame) {
+    const OneThread alone(!threads_);
     const NoGrad no_grad;
     const Index steps = steps_to(frame.time);
     State state = steps > 0 ? state_ : State();
@@ -61,6 +63,26 @@ class Stream {
 
   /// Whether the face encoders ran on the last frame.
   bool looked() const { return state_.looked; }
+  /// Runs every branch until the caches are full, and then resets. Pushes on this thread allocate nothing
+  /// after that, unless they crop a face larger than `picture` is.
+  void warm_up(const Tensor<std::uint8_t>& picture = {}) {
+    Model ungated = *model_;
+    ungated.policy.reset();
+    const std::array whole{Face{0, 0, 1, 1}};
+    const Sensor* face = inputs().find("face");
+    Frame frame{.picture = picture.defined() || face == nullptr ? picture : zeros<std::uint8_t>(face->shape)};
+    for (const Model* model : std::array<const Model*, 2>{&ungated, model_}) {
+      Stream trial(*model, threads_);
+      for (Index i = 0; i < 4 * model->recipe().design.window + 2; ++i) {
+        frame.time += 1 / inputs().rate();
+        frame.faces = std::span(whole).first(i == 0 ? 1 : 0);
+        trial.push(frame);
+      }
+    }
+    pool::add_headroom();
+    reset();
+  }
+
   void reset() { state_ = {}; }
 
  private:
@@ -143,6 +165,7 @@ class Stream {
   }
 
   const Model* model_;
+  bool threads_;
   State state_;
   TensorMap last_, next_;  // inputs; the keys stay, so that a push allocates nothing
 };

@@ -11,11 +11,6 @@
 
 namespace ego::ttm {
 
-/// Throws an Error in the set's place unless it can train or score a model.
-inline void check_labelled(const Set& set) {
-  if (!set.schema().labelled()) fail_in(set.place(), "has no target 'label', which the task ttm needs");
-}
-
 /// Without gates, one stage on the labels. With them, that stage makes the teacher of EgoAdapt's three.
 class Lessons : public adapt::Stages {
  public:

@@ -22,17 +22,15 @@ class FramePicker : public Policy {
     return unsqueeze(pad(frames, 1, own.begin, layout().count() - own.end, {.value = 1}), 1);
   }
 
-  Tensor<float> choose(const Tensor<float>& margins) const override {
-    const Tensor<Index> best = topk(margins, std::clamp<Index>(each_.item(), 1, margins.dim(2))).indices;
-    return gates_for(max(one_hot(best, margins.dim(2)), {1, 2}));
+  Tensor<float> choose(const Tensor<float>& margins) const override { return best(each_.item(), margins); }
+  Tensor<float> choose_at(double budget, const Tensor<float>& margins) const override {
+    return best(frames_for(budget), margins);
   }
   Tensor<float> draw(const Tensor<float>& margins, double temperature) const override {
     return gates_for(sum(gumbel_softmax(margins, {.temperature = temperature}), 1));
   }
-  /// The budget is the share of the frames that a pick takes, and that is at least one.
   void calibrate(const Loader& /*loader*/, std::span<const Item> /*items*/, double budget) override {
-    *each_.mutable_data() =
-        std::max<Index>(static_cast<Index>(budget * static_cast<double>(video().window) + 1e-9), 1);
+    *each_.mutable_data() = frames_for(budget);
   }
 
   void visit(nn::Visitor& v) override {
@@ -65,6 +63,15 @@ class FramePicker : public Policy {
   }
 
  private:
+  /// The budget is the share of the frames that a pick takes, and that is at least one.
+  Index frames_for(double budget) const {
+    return std::max<Index>(static_cast<Index>(budget * static_cast<double>(video().window) + 1e-9), 1);
+  }
+  Tensor<float> best(Index frames, const Tensor<float>& margins) const {
+    const Tensor<Index> chosen = topk(margins, std::clamp<Index>(frames, 1, margins.dim(2))).indices;
+    return gates_for(max(one_hot(chosen, margins.dim(2)), {1, 2}));
+  }
+
   Index audio_;
   std::optional<LogMel> log_mel_;
 

@@ -12,7 +12,7 @@ class Speaker : public Task {
   NetworkSize teacher{
       .channels = 32, .width = 128, .blocks = 2, .layers = 2, .features = 2048, .dropout = 0.1};
   NetworkSize student{.channels = 12, .width = 40, .blocks = 0, .layers = 1, .features = 128, .dropout = 0};
-  Index pieces = 1;
+  Index pieces = 1, picture_width = 0;
 
   std::string name() const override { return "speaker"; }
   std::vector<std::string> targets() const override { return {"speaking", "boxes"}; }
@@ -34,6 +34,8 @@ class Speaker : public Task {
 
   void declare(Settings& s) override {
     s.add("segments", pieces, 1, 64, "pieces of time in an example, each with gates of its own");
+    s.add("picture_width", picture_width, 0, 8192,
+          "wider pictures shrink by a whole factor to fit; 0 for no limit");
     teacher.declare(s, "teacher");
     student.declare(s, "student");
   }
@@ -53,9 +55,9 @@ class Speaker : public Task {
                                     {"teacher.channels", 64},
                                     {"teacher.width", 192},
                                     {"teacher.heads", 8},
+                                    {"picture_width", 320},
                                     {"student.channels", 16},
                                     {"student.width", 48},
-
                                     {"student.layers", 2},
                                     {"student.heads", 8},
                                     {"student.features", 512}})}};
@@ -67,13 +69,16 @@ class Speaker : public Task {
   }
   std::shared_ptr<Encoder> encoder(Role role, const Sensor& sensor) const override {
     if (role == Role::policy) return std::make_shared<Glance>(sensor);
-    if (sensor.kind == SensorKind::video) return std::make_shared<GridEncoder>(sensor, size(role));
+    if (sensor.kind == SensorKind::video)
+      return std::make_shared<GridEncoder>(shrunk(sensor), size(role), factor(sensor));
     if (sensor.kind == SensorKind::audio) return std::make_shared<ArrayEncoder>(sensor, size(role));
     return std::make_shared<HistoryEncoder>(sensor, size(role).width, size(role).width);
   }
   std::shared_ptr<Head> head(Role role, const Schema& schema,
                              const std::vector<Shape>& tokens) const override {
-    return std::make_shared<HeatMapHead>(schema, tokens, size(role));
+    Schema seen = schema;
+    for (Sensor& sensor : seen.sensors) sensor = shrunk(sensor);
+    return std::make_shared<HeatMapHead>(seen, tokens, size(role));
   }
 
   /// Binary for each cell, as several people may speak at once. The target fills speaking heads' boxes.
@@ -160,6 +165,14 @@ class Speaker : public Task {
   static constexpr double kCell = 9, kWidth = kCell * kMapCols, kHeight = kCell * kMapRows;  // in a report
 
   const NetworkSize& size(Role role) const { return role == Role::teacher ? teacher : student; }
+
+  Index factor(const Sensor& camera) const {
+    return picture_width > 0 ? ceil_div(camera.shape[2], picture_width) : 1;
+  }
+  Sensor shrunk(Sensor s) const {
+    if (s.kind == SensorKind::video) s.shape = {s.shape[0], s.shape[1] / factor(s), s.shape[2] / factor(s)};
+    return s;
+  }
 
   /// [batch, heads]: each head's score, negated if it is silent. Where there is no head, it is large.
   static Tensor<float> agreement(const Tensor<float>& logits, const Batch& batch) {

@@ -4,13 +4,15 @@
 
 #include "ego/adapt/fusion.hpp"
 #include "ego/adapt/tasks/scores.hpp"
+#include "ego/signal/shrink.hpp"
 
 namespace ego::adapt {
 
 /// A token for each cell of a coarse grid over the picture. A window's frames are its channels.
 class GridEncoder : public Encoder {
  public:
-  GridEncoder(const Sensor& sensor, const NetworkSize& size) {
+  /// Pictures first shrink by `factor`; `sensor` has their size after that.
+  GridEncoder(const Sensor& sensor, const NetworkSize& size, Index factor = 1) : factor_(factor) {
     Index channels = 2 * sensor.window * sensor.shape[0];
     for (Index i = 0; i < halvings(sensor); ++i) {
       const Index filters = size.channels * std::min<Index>(i + 1, 3);
@@ -26,7 +28,7 @@ class GridEncoder : public Encoder {
   static Shape grid(const Sensor& sensor) { return halved(sensor, halvings(sensor)); }
 
   Tensor<float> operator()(const AnyTensor& windows) const override {
-    Tensor<float> x = flatten(video_planes(windows.as<std::uint8_t>()), 1, 2);
+    Tensor<float> x = flatten(video_planes(shrink(windows.as<std::uint8_t>(), factor_)), 1, 2);
     for (const ConvUnit<2>& conv : convs_) x = conv(x);
     for (const ConvUnit<2>& block : blocks_) x = block(x, x);
     return (*embed_)(transpose(flatten(x, 2)));
@@ -48,6 +50,7 @@ class GridEncoder : public Encoder {
     return times;
   }
 
+  Index factor_;
   std::vector<ConvUnit<2>> convs_, blocks_;
   std::optional<nn::Linear> embed_;
 };

@@ -17,7 +17,9 @@ EGO_INLINE Vec max(Vec a, Vec b) { return _mm256_max_ps(a, b); }
 EGO_INLINE Vec min(Vec a, Vec b) { return _mm256_min_ps(a, b); }
 EGO_INLINE Vec sqrt(Vec x) { return _mm256_sqrt_ps(x); }
 EGO_INLINE Ints nearest(Vec x) { return reinterpret_cast<Ints>(_mm256_cvtps_epi32(x)); }
-EGO_INLINE Vec load(const Half* p) { return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(p))); }
+EGO_INLINE Vec load(const Half* p) {
+  return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(p)));
+}
 
 EGO_INLINE __m256i first_lanes(Index n) {
   return reinterpret_cast<__m256i>(Ints{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<std::int32_t>(n));

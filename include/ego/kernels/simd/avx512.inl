@@ -20,7 +20,9 @@ EGO_INLINE Vec max(Vec a, Vec b) { return _mm512_maskz_max_ps(kAll, a, b); }
 EGO_INLINE Vec min(Vec a, Vec b) { return _mm512_maskz_min_ps(kAll, a, b); }
 EGO_INLINE Vec sqrt(Vec x) { return _mm512_maskz_sqrt_ps(kAll, x); }
 EGO_INLINE Ints nearest(Vec x) { return reinterpret_cast<Ints>(_mm512_maskz_cvtps_epi32(kAll, x)); }
-EGO_INLINE Vec load(const Half* p) { return _mm512_maskz_cvtph_ps(kAll, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(p))); }
+EGO_INLINE Vec load(const Half* p) {
+  return _mm512_maskz_cvtph_ps(kAll, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(p)));
+}
 
 EGO_INLINE __mmask16 first_lanes(Index n) { return static_cast<__mmask16>((1U << n) - 1); }
 EGO_INLINE Vec load_part(const float* p, Index n) { return _mm512_maskz_loadu_ps(first_lanes(n), p); }

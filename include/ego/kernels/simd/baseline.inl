@@ -1,5 +1,5 @@
-// Four lanes in the compiler's own vector type: SSE2 on x86-64, NEON on AArch64, and portable to any other CPU.
-// The other instruction sets define the same names.
+// Four lanes in the compiler's own vector type: SSE2 on x86-64, NEON on AArch64, and portable to any other
+// CPU. The other instruction sets define the same names.
 
 namespace ego::kernels::baseline {
 

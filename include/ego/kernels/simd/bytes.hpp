@@ -15,7 +15,8 @@ EGO_INLINE Ints dot(Ints sum, Ints a, Ints b) {
          Ints(_mm_madd_epi16(_mm_srli_epi16(x, 8), _mm_srai_epi16(w, 8)));
 }
 EGO_INLINE Ints bytes(Ints a, Ints b, Ints c, Ints d) {
-  return Ints(_mm_packus_epi16(_mm_packs_epi32(__m128i(a), __m128i(b)), _mm_packs_epi32(__m128i(c), __m128i(d))));
+  return Ints(
+      _mm_packus_epi16(_mm_packs_epi32(__m128i(a), __m128i(b)), _mm_packs_epi32(__m128i(c), __m128i(d))));
 }
 #include "ego/kernels/integer.inl"
 }  // namespace ego::kernels::baseline::integer
@@ -28,7 +29,8 @@ EGO_INLINE Ints dot(Ints sum, Ints a, Ints b) {
   return sum + Ints(_mm256_madd_epi16(_mm256_maddubs_epi16(__m256i(a), __m256i(b)), _mm256_set1_epi16(1)));
 }
 EGO_INLINE Ints bytes(Ints a, Ints b, Ints c, Ints d) {
-  const __m256i by_half = _mm256_packus_epi16(_mm256_packs_epi32(__m256i(a), __m256i(b)), _mm256_packs_epi32(__m256i(c), __m256i(d)));
+  const __m256i by_half = _mm256_packus_epi16(_mm256_packs_epi32(__m256i(a), __m256i(b)),
+                                              _mm256_packs_epi32(__m256i(c), __m256i(d)));
   return Ints(_mm256_permutevar8x32_epi32(by_half, __m256i(Ints{0, 4, 1, 5, 2, 6, 3, 7})));
 }
 #include "ego/kernels/integer.inl"
@@ -39,10 +41,14 @@ EGO_BEGIN_VNNI
 namespace ego::kernels::avx512::integer {
 inline constexpr int kRows = 8, kVectors = 3;
 inline constexpr std::uint8_t kFlip = 0;
-EGO_INLINE Ints dot(Ints sum, Ints a, Ints b) { return Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(a), __m512i(b))); }
+EGO_INLINE Ints dot(Ints sum, Ints a, Ints b) {
+  return Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(a), __m512i(b)));
+}
 EGO_INLINE Ints bytes(Ints a, Ints b, Ints c, Ints d) {
-  const __m512i by_quarter = _mm512_packus_epi16(_mm512_packs_epi32(__m512i(a), __m512i(b)), _mm512_packs_epi32(__m512i(c), __m512i(d)));
-  return Ints(_mm512_maskz_permutexvar_epi32(kAll, __m512i(Ints{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}), by_quarter));
+  const __m512i by_quarter = _mm512_packus_epi16(_mm512_packs_epi32(__m512i(a), __m512i(b)),
+                                                 _mm512_packs_epi32(__m512i(c), __m512i(d)));
+  return Ints(_mm512_maskz_permutexvar_epi32(
+      kAll, __m512i(Ints{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}), by_quarter));
 }
 #include "ego/kernels/integer.inl"
 }  // namespace ego::kernels::avx512::integer
@@ -50,7 +56,7 @@ EGO_END_TARGET
 
 namespace ego::kernels {
 inline const IntegerKernels& integers_for(Isa isa) {
-  return isa == Isa::vnni        ? avx512::integer::kIntegerKernels
+  return isa == Isa::vnni       ? avx512::integer::kIntegerKernels
          : isa == Isa::baseline ? baseline::integer::kIntegerKernels
                                 : avx2::integer::kIntegerKernels;
 }
@@ -61,7 +67,9 @@ inline const IntegerKernels& integers_for(Isa isa) {
 namespace ego::kernels::baseline {
 inline constexpr std::uint8_t kFlip = 0x80;
 EGO_INLINE Ints bytes(Ints a, Ints b, Ints c, Ints d) {
-  const auto halves = [&](Ints low, Ints high) { return vqmovun_s16(vcombine_s16(vqmovn_s32(low), vqmovn_s32(high))); };
+  const auto halves = [&](Ints low, Ints high) {
+    return vqmovun_s16(vcombine_s16(vqmovn_s32(low), vqmovn_s32(high)));
+  };
   return Ints(vcombine_u8(halves(a, b), halves(c, d)));
 }
 }  // namespace ego::kernels::baseline

@@ -21,7 +21,8 @@
 
 #if !defined(EGO_COMPILED) || defined(EGO_BUILD_KERNELS)
 #define EGO_KERNEL_BODIES
-#define EGO_TUNED(signature, table) EGO_DEFINITION signature { return EGO_PICK(table); }
+#define EGO_TUNED(signature, table) \
+  EGO_DEFINITION signature { return EGO_PICK(table); }
 #else
 #define EGO_TUNED(signature, table) signature;
 #endif

@@ -15,8 +15,8 @@
 namespace ego {
 
 /// The instruction sets that kernels are built for, slowest first. The baseline is SSE2 on x86-64, NEON on
-/// AArch64, and elsewhere whatever the compiler makes of four-float vectors. The last two add products of bytes
-/// to AVX-512 and to NEON.
+/// AArch64, and elsewhere whatever the compiler makes of four-float vectors. The last two add products of
+/// bytes to AVX-512 and to NEON.
 enum class Isa { baseline, avx2, avx512, vnni, dot };
 
 constexpr std::string_view name(Isa isa) {
@@ -35,7 +35,8 @@ inline std::vector<Isa> supported_isas() {
   std::vector<Isa> isas{Isa::baseline};
 #if defined(__x86_64__)
   __builtin_cpu_init();
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("f16c")) return isas;
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("f16c"))
+    return isas;
   isas.push_back(Isa::avx2);
   if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512dq")) return isas;
   isas.push_back(Isa::avx512);
