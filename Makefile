@@ -16,7 +16,7 @@ endef
 .NOTPARALLEL:
 
 all:
-	$(call build,programs,,ego-data ego-classify ego-speaker ego-action ego-behavior ego-yardstick)
+	$(call build,programs,,ego-data ego-classify ego-speaker ego-action ego-behavior ego-ttm ego-yardstick)
 
 demo: all
 	$(BIN)/ego-data simulate speaker --out $(BUILD)/demo/set --recordings 180 --force
@@ -28,10 +28,11 @@ test:
 	$(BIN)/ego-tests
 
 bench:
-	$(call build,benchmarks,-DEGO_BUILD_BENCHMARKS=ON,ego-bench ego-yardstick)
+	$(call build,benchmarks,-DEGO_BUILD_BENCHMARKS=ON,ego-bench ego-bench-streams ego-yardstick)
 	$(BIN)/ego-bench
+	$(BIN)/ego-bench-streams
 	@if command -v $(PEERS) > /dev/null; then \
-	  $(PEERS) bench/peers/race.py --runner $(BIN)/ego-yardstick --mode train; \
+	  $(PEERS) bench/peers/race.py --runner $(BIN)/ego-yardstick --mode train infer int8; \
 	else echo "No race: run 'make peers' first, or set PEERS to a Python that has them."; fi
 
 peers:

@@ -7,3 +7,6 @@ target_link_libraries(ego-bench PRIVATE ego::compiled benchmark::benchmark Eigen
 # Eigen at its best. GCC warns about the undefined operands inside its own AVX-512 intrinsics.
 set_source_files_properties(eigen_gemm.cpp PROPERTIES COMPILE_OPTIONS
                             "-O3;-march=native;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
+
+add_executable(ego-bench-streams streams.cpp)
+target_link_libraries(ego-bench-streams PRIVATE ego::compiled benchmark::benchmark)

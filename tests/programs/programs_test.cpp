@@ -71,6 +71,13 @@ TEST_CASE("the examples run") {
   const Json metrics = shell("custom_task train set --out run --set epochs=10 --set teacher.epochs=4").json();
   CHECK(metrics["learned_policy"]["error"] < metrics["random_policy"]["error"]);
   CHECK(shell("custom_task eval run set").json()["usage"]["camera"] < 0.6);
+
+  shell.must("custom_task quantize run set --out small");
+  std::istringstream streamed(shell("custom_task stream small").out);
+  double error = 0, size = 0;
+  for (double truth = 0, predicted = 0; streamed >> truth >> predicted;)
+    error += std::abs(truth - predicted), size += std::abs(truth);
+  CHECK(error < size / 2);
 }
 
 TEST_CASE("an .align file means the same however it was saved") {

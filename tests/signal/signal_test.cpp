@@ -1,10 +1,17 @@
 #include "ego/ops.hpp"
+#include "ego/ops/pooling.hpp"
 #include "ego/signal.hpp"
 
 #include "support/files.hpp"
 
 using namespace ego;
 using namespace ego::testing;
+
+TEST_CASE("shrink averages squares of pixels") {
+  const Tensor<std::uint8_t> x = cast<std::uint8_t>(randint(0, 256, {2, 3, 13, 77}));
+  for (const Index factor : {1, 2, 3})
+    CHECK(testing::distance(shrink(x, factor), avg_pool2d(cast<float>(x), factor)) <= 0.5);
+}
 
 TEST_CASE("log-mel matches librosa in every frame") {
   const TensorMap expected = stored("log_mel");

@@ -1,5 +1,6 @@
 #include "ego/ttm.hpp"
 
+#include "support/allocations.hpp"
 #include "support/files.hpp"
 
 namespace ego::ttm {
@@ -195,6 +196,23 @@ TEST_CASE("a stream takes gaps and absent inputs, and refuses bad ones unchanged
     CHECK_ERROR(with([&](Frame& f) { f.faces = in_pixels; }), "shares of the picture");
     CHECK(stream.push(footage.frame(60, all)) == untouched.push(footage.frame(60, all)));
   }
+}
+
+TEST_CASE("after a warm-up, 1000 pushes allocate nothing while the gate switches") {
+  const Footage footage(1000);
+  const Batch all = footage.batch();
+  const Model model = tiny_model("transformer", 0.5);
+  std::vector<Frame> frames;
+  for (Index i = 0; i < 1000; ++i) frames.push_back(footage.frame(i, all));
+  pool::release();
+  Stream stream(model);
+  stream.warm_up(frames[0].picture);
+  const std::int64_t before = testing::heap_allocations();
+  Index looks = 0;
+  for (const Frame& frame : frames) stream.push(frame), looks += stream.looked() ? 1 : 0;
+  const std::int64_t after = testing::heap_allocations();
+  CHECK(after == before);
+  CHECK((looks > 200 && looks < 800));
 }
 
 TEST_CASE("the paper preset has the paper's size") {
