@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian packages that are missing for: programs, tests, benchmarks, lint.
+# Installs the Debian packages that are missing for: programs, tests, benchmarks, lint, emulation.
 # The compiler and CMake are not among them: Debian's may be too old.
 set -eu
 
@@ -9,6 +9,7 @@ for purpose in "$@"; do
   case $purpose in
     tests) packages="$packages doctest-dev ffmpeg" ;;
     benchmarks) packages="$packages libbenchmark-dev" ;;
+    emulation) packages="$packages qemu-user libsimde-dev" ;;
     lint) packages="$packages clang-22 clang-format-22 clang-tidy-22 libomp-22-dev python3-venv" ;;
   esac
 done

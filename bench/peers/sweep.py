@@ -1,12 +1,14 @@
-"""Race PyTorch in training at sizes away from the yardstick's, and on single ops. Prints a JSON row for each."""
+"""Race the peers at sizes away from the yardstick's and, in training, on single ops. Prints a JSON row for each."""
 
 import argparse
 import json
+import logging
 import re
 import statistics
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -14,7 +16,7 @@ from typing import Any
 
 import torch
 from networks import NETWORKS
-from race import Case, Step, run_runner, torch_step
+from race import Case, Step, onnx_steps, run_runner, torch_step
 from safetensors.torch import load_file, save_file
 from sweep_networks import EXTRA_NETWORKS, OPS
 from torch import Tensor
@@ -80,58 +82,63 @@ class OpCase:
         )
 
 
-def median_ms(step: Step, seconds: float) -> float:
+def median_ms(step: Step, seconds: float, rest: float) -> float:
     step()
     times: list[float] = []
     while len(times) < 3 or sum(times) < seconds:
         start = time.perf_counter()
         step()
         times.append(time.perf_counter() - start)
-    time.sleep(0.02)  # PyTorch's workers spin for about 10 ms
+    time.sleep(rest)  # the peers' workers spin on for a while
     return 1e3 * statistics.median(times)
 
 
-def cases() -> Iterator[tuple[str, Callable[[], Case | OpCase]]]:
+def cases(mode: str) -> Iterator[tuple[str, Callable[[], Case | OpCase]]]:
     for name, config in NETWORK_ROWS:
         yield (
             " ".join([name, *(f"{key}={value}" for key, value in config.items())]),
-            partial(NetworkCase, name, "train", config, 0),
+            partial(NetworkCase, name, mode, config, 0),
         )
-    for name, (shapes, _, _) in OPS.items():
+    for name, (shapes, _, _) in OPS.items() if mode == "train" else ():
         for size in shapes:
             yield f"op {name} {size}", partial(OpCase, name, size)
 
 
 def race(case: Case | OpCase, args: argparse.Namespace, folder: Path) -> Iterator[dict[str, float]]:
-    """A result for each thread count. PyTorch's time is that of its faster memory layout."""
+    """A result for each thread count. The peer's time is that of the fastest, in its fastest form."""
     case.save(folder / "case.safetensors")
     steps: list[Step] = [case.step] if isinstance(case, OpCase) else [torch_step(case, False, False)]
     if isinstance(case, Case) and any(weight.dim() == 4 for weight in case.model.parameters()):
         steps.append(torch_step(case, True, False))
     for threads in args.threads:
         torch.set_num_threads(threads)
-        timers = [partial(median_ms, step, args.seconds) for step in steps]
+        timers = [partial(median_ms, step, args.seconds, 0.02) for step in steps]
+        if isinstance(case, Case) and case.mode != "train":
+            timers += [partial(median_ms, step, args.seconds, 0.1) for step in onnx_steps(case, threads, folder).values()]
         timers.append(partial(run_runner, args.runner, folder, threads, args.seconds))
         *peers, ours = map(statistics.median, zip(*([timer() for timer in timers] for _ in range(args.rounds))))
         error, _ = case.worst_error(load_file(folder / "results.safetensors"))
-        times = {"torch_ms": round(min(peers), 4), "ours_ms": round(ours, 4), "speedup": round(min(peers) / ours, 2)}
+        times = {"peer_ms": round(min(peers), 4), "ours_ms": round(ours, 4), "speedup": round(min(peers) / ours, 2)}
         yield {"threads": threads, **times, "error_over_tolerance": round(error, 3)}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runner", required=True, help="ego-yardstick")
+    parser.add_argument("--mode", choices=["train", "infer", "int8"], default="train")
     parser.add_argument("--only", default="", help="a regular expression for the rows' names")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--seconds", type=float, default=0.05, help="per contender and round; at least three steps")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
     NETWORKS.update(EXTRA_NETWORKS)
 
     speedups: dict[str, list[float]] = {"networks": [], "ops": []}
     wrong = []
     with tempfile.TemporaryDirectory() as folder:
-        for name, make in cases():
+        for name, make in cases(args.mode):
             for row in race(make(), args, Path(folder)) if re.search(args.only, name) else ():
                 print(json.dumps({"row": name, **row}), flush=True)
                 speedups["ops" if name.startswith("op ") else "networks"].append(row["speedup"])

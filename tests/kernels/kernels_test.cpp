@@ -141,7 +141,8 @@ TEST_CASE("power spectrum: matches the plain transform for any even size") {
 
 TEST_CASE("instruction sets: each has kernels of its own") {
   Index lanes = 2;
-  on_each_isa([&] { CHECK(kernels::gemms<float>().lanes == (lanes *= 2)); });
+  on_each_isa(
+      [&] { CHECK(kernels::gemms<float>().lanes == (active_isa() > Isa::avx512 ? lanes : lanes *= 2)); });
 }
 
 }  // namespace

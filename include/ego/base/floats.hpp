@@ -36,20 +36,32 @@ struct BFloat16 {
 /// While it lives, this thread treats denormals as zero: they slow x86 arithmetic manyfold.
 class FlushDenormals {
  public:
-#if defined(__SSE2__)
-  FlushDenormals() : before_(__builtin_ia32_stmxcsr()) {
-    if (changes()) __builtin_ia32_ldmxcsr(before_ | kFlush);
+#if defined(__SSE2__) || defined(__aarch64__)
+  FlushDenormals() : before_(mode()) {
+    if (changes()) set_mode(before_ | kFlush);
   }
   ~FlushDenormals() {
-    if (changes()) __builtin_ia32_ldmxcsr(before_);
+    if (changes()) set_mode(before_);
   }
   FlushDenormals(const FlushDenormals&) = delete;
   FlushDenormals& operator=(const FlushDenormals&) = delete;
 
  private:
-  static constexpr unsigned kFlush = 0x8040;  // results and operands
+#if defined(__SSE2__)
+  static constexpr std::uint64_t kFlush = 0x8040;  // results and operands
+  static std::uint64_t mode() { return __builtin_ia32_stmxcsr(); }
+  static void set_mode(std::uint64_t bits) { __builtin_ia32_ldmxcsr(static_cast<unsigned>(bits)); }
+#else
+  static constexpr std::uint64_t kFlush = 1 << 24;
+  static std::uint64_t mode() {
+    std::uint64_t bits = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(bits));
+    return bits;
+  }
+  static void set_mode(std::uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits) : "memory"); }
+#endif
   bool changes() const { return (before_ & kFlush) != kFlush; }
-  unsigned before_;
+  std::uint64_t before_;
 #endif
 };
 

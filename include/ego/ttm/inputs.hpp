@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <string>
 #include <vector>
@@ -57,7 +58,7 @@ class Inputs {
     return found == sensors_.end() ? nullptr : &*found;
   }
   static bool is_cue(const Sensor& sensor) {
-    return branches_of(sensor)[0] == sensor.name && !is_named(sensor);
+    return !std::ranges::contains(std::array{"face", "box", "head", "audio", "text"}, sensor.name);
   }
 
   /// Of one frame in a batch. Its sound is the sensor's window, ending with the frame.
@@ -70,8 +71,6 @@ class Inputs {
   }
 
  private:
-  static bool is_named(const Sensor& s) { return s.name == "head" || s.name == "audio" || s.name == "text"; }
-
   static std::vector<std::string> branches_of(const Sensor& sensor) {
     if (sensor.name == "face") return {"vit", "mouth"};
     return {sensor.name == "box" ? "geometry" : sensor.name};

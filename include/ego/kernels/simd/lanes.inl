@@ -1,10 +1,11 @@
 // Loads, stores and lane masks, for any vector width.
 
-// A typedef, because Clang drops the lower alignment from an alias declaration.
-typedef float UnalignedVec __attribute__((vector_size(sizeof(Vec)), aligned(4), may_alias));
+struct [[gnu::packed, gnu::may_alias]] Unaligned {
+  Vec lanes;
+};
 
-EGO_INLINE Vec load(const float* p) { return *reinterpret_cast<const UnalignedVec*>(p); }
-EGO_INLINE void store(float* p, Vec v) { *reinterpret_cast<UnalignedVec*>(p) = v; }
+EGO_INLINE Vec load(const float* p) { return reinterpret_cast<const Unaligned*>(p)->lanes; }
+EGO_INLINE void store(float* p, Vec v) { reinterpret_cast<Unaligned*>(p)->lanes = v; }
 
 /// With `left` > 0 values left in the row: a whole vector, or the row's tail.
 EGO_INLINE Vec load(const float* p, Index left) { return left >= kLanes ? load(p) : load_part(p, left); }
