@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 4.4)
-project(ego VERSION 0.1.0 DESCRIPTION "Header-only tensors, autodiff and multisensory models" LANGUAGES CXX)
+project(ego VERSION 0.2.0 DESCRIPTION "Header-only tensors, autodiff and multisensory models" LANGUAGES CXX)
 
 option(EGO_BUILD_PROGRAMS "Build the trainers, ego-data and ego-yardstick" ${PROJECT_IS_TOP_LEVEL})
 option(EGO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
