@@ -7,6 +7,6 @@ install(TARGETS ego ego_compiled EXPORT ego-targets)
 install(EXPORT ego-targets NAMESPACE ego:: DESTINATION ${package_dir})
 
 configure_package_config_file(cmake/ego-config.cmake.in ego-config.cmake INSTALL_DESTINATION ${package_dir})
-write_basic_package_version_file(ego-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(ego-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/ego-config.cmake ${PROJECT_BINARY_DIR}/ego-config-version.cmake
         DESTINATION ${package_dir})

@@ -25,11 +25,14 @@ template <class Result = __m512, class Lane>
 }  // namespace ego::testing
 
 #define _mm512_maskz_loadu_ps(mask, p) ego::testing::by_lane(mask, [&](unsigned i) { return (p)[i]; })
-#define _mm512_mask_storeu_ps(p, mask, v) ego::testing::by_lane(mask, [&](unsigned i) { return (p)[i] = (v)[i]; })
-#define _mm512_maskz_sqrt_ps(mask, v) ego::testing::by_lane(mask, [&](unsigned i) { return std::sqrt((v)[i]); })
+#define _mm512_mask_storeu_ps(p, mask, v) \
+  ego::testing::by_lane(mask, [&](unsigned i) { return (p)[i] = (v)[i]; })
+#define _mm512_maskz_sqrt_ps(mask, v) \
+  ego::testing::by_lane(mask, [&](unsigned i) { return std::sqrt((v)[i]); })
 #define _mm512_maskz_cvtps_epi32(mask, v) \
   ego::testing::by_lane<__v16si>(mask, [&](unsigned i) { return _mm_cvtss_si32(_mm_set_ss((v)[i])); })
-#define _mm512_maskz_cvtph_ps(mask, v) ego::testing::by_lane(mask, [&](unsigned i) { return _cvtsh_ss(__v16hu(v)[i]); })
+#define _mm512_maskz_cvtph_ps(mask, v) \
+  ego::testing::by_lane(mask, [&](unsigned i) { return _cvtsh_ss(__v16hu(v)[i]); })
 #undef _mm512_maskz_extractf32x8_ps
 #define _mm512_maskz_extractf32x8_ps(mask, v, half) \
   ego::testing::by_lane<__m256>(mask, [&](unsigned i) { return (v)[8 * (half) + i]; })

@@ -123,7 +123,7 @@ struct Recipe {
     double longest = 0, delay = 0;
     for (const Sensor& s : schema.sensors)
       longest = std::max(longest, s.seconds()), delay = std::max(delay, stays_on(s) ? 0 : energy.delay(s));
-    for (Sensor& s : schema.sensors) s.lead = stays_on(s) ? (s.seconds() + longest) / 2 + delay : 0;
+    for (Sensor& s : schema.sensors) s.lead = stays_on(s) ? (s.earlier().seconds() + longest) / 2 + delay : 0;
     return schema;
   }
 

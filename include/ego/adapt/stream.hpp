@@ -70,7 +70,7 @@ class Stream {
   explicit Stream(const Model& model, bool threads = false) : model_(model), threads_(threads) {
     for (const Sensor& sensor : model.schema().sensors) {
       batch_[sensor.name] = windows_.emplace_back(sensor).values();
-      if (sensor.lead > 0) batch_[sensor.earlier().name] = batch_[sensor.name], ahead_ = true;
+      if (sensor.lead > 0) batch_[sensor.earlier().name] = heard_.emplace_back(sensor.earlier()).values();
     }
     plans_.reserve(kMostPlans);
     reset();
@@ -82,7 +82,7 @@ class Stream {
   bool needs(std::string_view sensor) const {
     const Index index = index_of(sensor);
     const Range own = model_.layout().of(index);
-    return !ahead_ || windows_[index].sensor().lead > 0 ||
+    return !ahead() || windows_[index].sensor().lead > 0 ||
            std::ranges::any_of(plans_, [&](const Tensor<float>& gates) {
              return any(slice(gates, 2, own.begin, own.end) != 0);
            });
@@ -93,6 +93,10 @@ class Stream {
   void feed(std::string_view sensor, const AnyTensor& samples) {
     const OneThread alone(!threads_);
     windows_[index_of(sensor)].feed(samples);
+    for (SensorWindow& longer : heard_) {
+      if (std::string_view(longer.sensor().name).substr(0, longer.sensor().name.rfind('.')) == sensor)
+        longer.feed(samples);
+    }
   }
 
   /// Predicts from each sensor's latest window, as a batch of one. A sensor that was not fed since the last
@@ -102,14 +106,14 @@ class Stream {
       fail("Stream", "no sensor was fed since the last step");
     const OneThread alone(!threads_);
     const NoGrad no_grad;
-    for (SensorWindow& window : windows_) window.settle();
+    each_window(&SensorWindow::settle);
     const Tensor<float> present =
         model_.layout().by_gate(generate({std::ssize(windows_)}, [&](Index i) { return windows_[i].fed(); }));
-    Tensor<float> gates = (ahead_ ? plans_.front() : decide()) * present;
+    Tensor<float> gates = (ahead() ? plans_.front() : decide()) * present;
     gates = gates + present * (1 - max(gates, 2, true));  // the student always gets an input
     Prediction prediction{model_.student(batch_, gates).logits, gates};
-    for (SensorWindow& window : windows_) window.end_step();
-    if (ahead_) plans_.erase(plans_.begin());
+    each_window(&SensorWindow::end_step);
+    if (ahead()) plans_.erase(plans_.begin());
     if (plans_.empty()) plan_ahead();
     if (!all(isfinite(prediction.logits)))
       fail("Stream", "the output is not finite: an input is far too large");
@@ -122,7 +126,7 @@ class Stream {
     if (plans_.size() == kMostPlans) fail("Stream", "it plans at most ", kMostPlans, " steps ahead");
     const OneThread alone(!threads_);
     const NoGrad no_grad;
-    if (ahead_) plans_.push_back(decide());
+    if (ahead()) plans_.push_back(decide());
   }
 
   /// For every decision from now on. It is met on average, on data like the run's validation split.
@@ -133,9 +137,9 @@ class Stream {
 
   /// Forgets what was fed and planned. The first step needs every sensor.
   void reset() {
-    for (SensorWindow& window : windows_) window.end_step(), window.settle();
+    each_window(&SensorWindow::end_step), each_window(&SensorWindow::settle);
     plans_.clear();
-    if (ahead_) plans_.push_back(ones(model_.layout().shape(batch_)));
+    if (ahead()) plans_.push_back(ones(model_.layout().shape(batch_)));
   }
 
   /// Runs every branch once, and then resets. Steps on this thread allocate nothing after that.
@@ -154,6 +158,12 @@ class Stream {
  private:
   static constexpr std::size_t kMostPlans = 16;
 
+  /// Whether the policy decides before a window begins.
+  bool ahead() const { return !heard_.empty(); }
+  void each_window(void (SensorWindow::*change)()) {
+    for (std::vector<SensorWindow>* some : {&windows_, &heard_}) std::ranges::for_each(*some, change);
+  }
+
   Index index_of(std::string_view sensor) const {
     const std::vector<Sensor>& sensors = model_.schema().sensors;
     const auto found = std::ranges::find(sensors, sensor, &Sensor::name);
@@ -169,8 +179,8 @@ class Stream {
   }
 
   const Model& model_;
-  bool threads_, ahead_ = false;  // ahead: the policy decides before a window begins
-  std::vector<SensorWindow> windows_;
+  bool threads_;
+  std::vector<SensorWindow> windows_, heard_;  // for the student; for a policy that decides ahead
   Batch batch_;
   std::vector<Tensor<float>> plans_;  // the gates of the coming steps
   std::optional<double> budget_;

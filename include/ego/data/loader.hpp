@@ -145,7 +145,9 @@ class Loader : public Examples {
       if (sensor.lead == 0) continue;
       std::vector<Item> earlier(items.begin(), items.end());
       for (Item& item : earlier) item.time -= sensor.lead;
-      batch.emplace(sensor.earlier().name, windows(sensor, earlier));
+      Sensor longer = sensor;
+      longer.window = sensor.earlier().window;
+      batch.emplace(sensor.earlier().name, windows(longer, earlier));
     }
     return batch;
   }

@@ -24,11 +24,11 @@ struct Sensor {
   double rate = 0;   // samples or frames a second
   Shape shape{};     // of one sample: [channels, height, width] for video, else [channels]
   Index window = 0;  // samples in an example
-  /// Set by a run, not by a set: if above 0, batches also hold the window this many seconds earlier.
+  /// Set by a run, not by a set: if above 0, batches also hold earlier(), centred this many seconds earlier.
   double lead = 0;
 
-  /// That earlier window.
-  Sensor earlier() const { return {name + ".earlier", kind, rate, shape, window}; }
+  /// Three windows' worth, as one alone says too little of what the next will bring.
+  Sensor earlier() const { return {name + ".earlier", kind, rate, shape, 3 * window}; }
   /// Whether this is its name, or that of its kind.
   bool is(std::string_view word) const {
     return word == name || word == kSensorKinds[static_cast<std::size_t>(kind)];

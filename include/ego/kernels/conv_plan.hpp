@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "ego/kernels/conv.hpp"
 #include "ego/kernels/depthwise.hpp"
@@ -49,9 +50,21 @@ class Padded {
   /// With `narrow`, the copy is encoded, and the border counts its channels in words.
   Padded(const Border& border, Index images, const Narrow* narrow = nullptr)
       : border_(border), buffer_(border.empty() && narrow == nullptr ? 0 : images * border.image_size()) {
-    if (!border.empty() && images > 0)
-      std::memset(buffer_.data(), narrow != nullptr ? narrow->zero ^ narrow->flip : 0,
-                  images * border.image_size() * sizeof(float));
+    if (border.empty()) return;
+    const Border& b = border;
+    const Index pixel = b.channels_last ? b.channels : 1, plane = b.padded_height * b.padded_width;
+    const auto clear = [&](Index first, Index end) {
+      std::memset(buffer_.data() + first * pixel, narrow != nullptr ? narrow->zero ^ narrow->flip : 0,
+                  (end - first) * pixel * sizeof(float));
+    };
+    const Index end = images * b.image_size() / pixel;
+    Index done = 0;  // large images are cleared only between the rows that will be written
+    for (Index start = 0; start < end && b.width * pixel >= 256; start += plane) {
+      for (Index row = 0, first = start + b.top * b.padded_width + b.left; row < b.height;
+           ++row, first += b.padded_width)
+        clear(std::exchange(done, first + b.width), first);
+    }
+    if (done < end) clear(done, end);
   }
 
   const float* encode(const Narrow& narrow, Images<const float> x, Index images, Index channels) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+#include <cstdint>
 #include <cstring>
 #include <functional>
 #include <type_traits>
@@ -35,10 +37,18 @@ inline void copy(const AnyTensor& y, const AnyTensor& x) {
   std::byte* to = y.mutable_raw();
   for (Index row = 0; row < y.numel() / cols; ++row) {
     const Index y_at = walk.offset(0, row), x_at = walk.offset(1, row);
-    for (Index j = 0; j < cols; j += run) {
-      std::memcpy(to + (y_at + j * walk.strides[0][-1]) * size,
-                  x.raw() + (x_at + j * walk.strides[1][-1]) * size, static_cast<std::size_t>(run * size));
+    const std::byte* from = x.raw() + x_at * size;
+    const Index y_step = walk.strides[0][-1] * size, x_step = walk.strides[1][-1] * size;
+    static_assert(std::endian::native == std::endian::little);
+    Index j = 0;
+    for (; y_step == 1 && run == 1 && j + 8 <= cols; j += 8) {  // as from a camera's pixels to planes
+      std::uint64_t eight = 0;
+#pragma GCC unroll 8
+      for (Index k = 0; k < 8; ++k) eight |= static_cast<std::uint64_t>(from[(j + k) * x_step]) << 8 * k;
+      std::memcpy(to + y_at + j, &eight, 8);
     }
+    for (; j < cols; j += run)
+      std::memcpy(to + y_at * size + j * y_step, from + j * x_step, static_cast<std::size_t>(run * size));
   }
 }
 
