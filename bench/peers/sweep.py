@@ -114,7 +114,8 @@ def race(case: Case | OpCase, args: argparse.Namespace, folder: Path) -> Iterato
         torch.set_num_threads(threads)
         timers = [partial(median_ms, step, args.seconds, 0.02) for step in steps]
         if isinstance(case, Case) and case.mode != "train":
-            timers += [partial(median_ms, step, args.seconds, 0.1) for step in onnx_steps(case, threads, folder).values()]
+            sessions = onnx_steps(case, threads, folder).values()
+            timers += [partial(median_ms, step, args.seconds, 0.1) for step in sessions]
         timers.append(partial(run_runner, args.runner, folder, threads, args.seconds))
         *peers, ours = map(statistics.median, zip(*([timer() for timer in timers] for _ in range(args.rounds))))
         error, _ = case.worst_error(load_file(folder / "results.safetensors"))

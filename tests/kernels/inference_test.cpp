@@ -31,7 +31,7 @@ TEST_CASE("byte products are exact at the extremes, on every instruction set") {
       {kDepth, kColumns}, [&](Index i) { return pairs[i % kColumns % 6][i / kColumns % 2]; });
   const Tensor<float> x = 255 * cast<float>(rand({kRows, kDepth}) < unsqueeze(linspace(0, 1.1, kRows), 1));
   const Tensor<double> sums = matmul(cast<double>(x), cast<double>(codes));
-  REQUIRE(max(sums).item() == 255 * 64 * kDepth);
+  REQUIRE(max(sums).item() == kDepth * 255 * 64);
   const auto check = [&](const kernels::IntegerKernels& own) {
     const kernels::Narrow format = own.format(kDepth, 0, 255);
     const Tensor<float> packed = zeros({format.depth * round_up(kColumns, own.lanes)}),

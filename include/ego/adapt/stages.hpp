@@ -17,7 +17,7 @@ namespace ego::adapt {
 class Stages : public nn::Module {
  public:
   /// The teacher's and the three. One that has nothing to do has no epochs.
-  std::vector<Stage> list() {
+  virtual std::vector<Stage> list() {
     const Index policy_epochs = std::max<Index>(recipe_.epochs / 5, 1),
                 student_epochs = (recipe_.epochs - policy_epochs) / 2;
     const Index joint_epochs = recipe_.joint ? recipe_.epochs - policy_epochs - student_epochs : 0;

@@ -129,9 +129,8 @@ inline void multiply_integers(const Gemm<float>& g) {
               load(t.panel + round_up(t.width, kLanes) + j) * load_or(e.scale, t.col + j, t.width - j, 1));
         store(bias + j, load_or(e.bias, t.col + j, t.width - j, 0));
       }
-      t.width <= kLanes       ? integer_panel<1>(t)
-      : t.width <= 2 * kLanes ? integer_panel<2>(t)
-                              : integer_panel<kVectors>(t);
+      static constexpr std::array kByVectors{integer_panel<1>, integer_panel<2>, integer_panel<kVectors>};
+      kByVectors[(t.width - 1) / kLanes](t);
     }
     if (!t.relu && e.act != Activation::identity)
       unary(e.act, {t.rows, g.n}, g.c.from(rows.begin), g.c.from(rows.begin));

@@ -103,7 +103,7 @@ inline void winograd_collect(const WinogradTiles& w, Matrix<float> y, const floa
       for (Index j = 0; j < 6; ++j) {
         collect_four(out, products + j * w.point_stride, 6 * w.point_stride);
         EGO_UNROLL
-        for (int i = 0; i < 4; ++i) store(half + (6 * i + j) * kLanes, out[i]);
+        for (Index i = 0; i < 4; ++i) store(half + (6 * i + j) * kLanes, out[i]);
       }
       for (Index i = 0; i < rows; ++i) {
         const Index pixel = (image * s.height.out + row + i) * s.width.out + col;

@@ -144,9 +144,11 @@ class IntegerCoding : public Coding {
     for (Index row = 0; row < shape_[0]; ++row) {
       const std::byte* pairs = codes_.raw() + row * codes_.dim(1);
       const std::int8_t* steps = steps_.data() + row * steps_.dim(1);
-      for (Index i = 0, count = depth(); i < count; ++i)
-        *out++ =
-            static_cast<float>(((static_cast<int>(pairs[i / 2]) >> i % 2 * 4 & 15) - 8) * steps[i / kGroup]);
+      for (Index i = 0, count = depth(); i < count; ++i) {
+        const int code = (static_cast<int>(pairs[i / 2]) >> i % 2 * 4 & 15) - 8,
+                  number = code * steps[i / kGroup];
+        *out++ = static_cast<float>(number);
+      }
     }
     return all;
   }

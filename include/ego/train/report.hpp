@@ -38,7 +38,7 @@ class Report {
   void figure(const std::string& caption, const Drawing& drawing, const Legend& legend = {}) {
     html_ += text("<figure style='width:", drawing.width(), "px'><figcaption><b>", escaped(caption), "</b>");
     for (const auto& [name, colour] : legend)
-      html_ += text(" <span style='color:", css(colour), "'>&#9632;&nbsp;", escaped(name), "</span>");
+      html_ += text(" <span><b style='color:", css(colour), "'>&#9632;</b>&nbsp;", escaped(name), "</span>");
     html_ += "</figcaption>" + drawing.svg() + "</figure>\n";
   }
 

@@ -37,7 +37,7 @@ class Lessons : public adapt::Stages {
   /// How many validation frames are scored after each epoch.
   static constexpr Index kWatched = 100'000;
 
-  std::vector<Stage> list() {
+  std::vector<Stage> list() override {
     if (model_.policy) return Stages::list();
     return {{"train", recipe().epochs, recipe().rate, model_.parameters(), [this] { train(); },
              [this](Batch& batch, Index) { return objective_.loss(model_.network(batch).logits, batch); },
