@@ -25,32 +25,50 @@ Tensor<float> on_the_grid(const Shape& shape) { return cast<float>(randint(-80, 
 TEST_CASE("byte products are exact at the extremes, on every instruction set") {
   constexpr Index kDepth = 512, kRows = 9, kColumns = 53;  // the sums stay below 2^24, so a float shows them
   seed(1);
+  const Tensor<float> x = 255 * cast<float>(rand({kRows, kDepth}) < unsqueeze(linspace(0, 1.1, kRows), 1));
   const std::array<std::array<int, 2>, 6> pairs{
       {{64, 64}, {-64, -64}, {127, 1}, {-127, -1}, {127, -127}, {0, -127}}};
-  const auto codes = generate<std::int8_t>(
-      {kDepth, kColumns}, [&](Index i) { return pairs[i % kColumns % 6][i / kColumns % 2]; });
-  const Tensor<float> x = 255 * cast<float>(rand({kRows, kDepth}) < unsqueeze(linspace(0, 1.1, kRows), 1));
-  const Tensor<double> sums = matmul(cast<double>(x), cast<double>(codes));
-  REQUIRE(max(sums).item() == kDepth * 255 * 64);
-  const auto check = [&](const kernels::IntegerKernels& own) {
-    const kernels::Narrow format = own.format(kDepth, 0, 255);
-    const Tensor<float> packed = zeros({format.depth * round_up(kColumns, own.lanes)}),
-                        y = empty(sums.shape());
-    own.pack(format, {kDepth, kColumns}, packed.mutable_data(), {codes.data(), kColumns},
-             ones({kColumns}).data());
-    own.multiply({kRows,
-                  kColumns,
-                  kDepth,
-                  {x.data(), kDepth},
-                  {},
-                  {y.mutable_data(), kColumns},
-                  {},
-                  packed.data(),
-                  &format});
-    CHECK(distance(y, sums) == 0);
-  };
-  check({});
-  on_each_isa([&] { check(kernels::integers()); });
+  for (const bool roomy : {false, true}) {
+    const auto codes = generate<std::int8_t>({kDepth, kColumns}, [&](Index i) {
+      const Index term = i / kColumns;
+      return (roomy && term / 4 % 2 == 1 ? -1 : 1) * pairs[i % kColumns % 6][term % 2] *
+             (roomy && i % kColumns % 6 == 4 && term % 8 > 3 ? 0 : 1);
+    });
+    const Tensor<double> sums = matmul(cast<double>(x), cast<double>(codes));
+    REQUIRE((roomy || max(sums).item() == kDepth * 255 * 64));
+    const auto check = [&](const kernels::IntegerKernels& own) {
+      kernels::Narrow format = own.format(kDepth, 0, 255);
+      format.roomy = roomy;
+      const Tensor<float> packed = zeros({format.depth * round_up(kColumns, own.lanes)}),
+                          y = empty(sums.shape());
+      own.pack(format, {kDepth, kColumns}, packed.mutable_data(), {codes.data(), kColumns},
+               ones({kColumns}).data());
+      own.multiply({kRows,
+                    kColumns,
+                    kDepth,
+                    {x.data(), kDepth},
+                    {},
+                    {y.mutable_data(), kColumns},
+                    {},
+                    packed.data(),
+                    &format});
+      CHECK(distance(y, sums) == 0);
+    };
+    check({});
+    on_each_isa([&] { check(kernels::integers()); });
+  }
+}
+
+TEST_CASE("the quantiser leaves room for the worst weights and inputs") {
+  for (const Index bits : {8, 4}) {
+    const Tensor<float> signs =
+        generate({24, 96}, [](Index i) { return (i / 96 >> i % 96 / 2 % 4 & 1) != 0 ? -1 : 1; });
+    const auto coding = std::make_shared<nn::IntegerCoding>(signs, bits, nn::InputRange{0, 255});
+    const Weight<float> weight(clone(coding->values()));
+    weight.set_coding(coding);
+    const Tensor<float> x = full({5, 96}, 255.F);
+    on_each_isa([&] { CHECK(relative(linear(x, weight), linear(x, weight.values())) < 1e-6); });
+  }
 }
 
 TEST_CASE("quantised layers give the float product of what their codes stand for") {

@@ -35,6 +35,7 @@ struct Narrow {
   Index depth;  // 32-bit words in a column of the packed b
   float inverse_step = 0;
   std::uint8_t zero = 0, flip = 0;
+  bool roomy = false;    // see integer.hpp
   bool encoded = false;  // a holds words already, with a table for its columns
 };
 
@@ -159,8 +160,11 @@ void gemm(const Gemm<T>& g) {
     if (g.narrow != nullptr) kernels.multiply = g.narrow->multiply, kernels.tile = g.narrow->tile;
   }
   const Index row_tiles = ceil_div(g.m, kernels.tile.rows), panels = ceil_div(g.n, kernels.tile.cols);
-  const Index depth = g.narrow != nullptr && g.narrow->encode != nullptr ? 2 * g.narrow->depth : g.k;
-  const Index parts = parts_for(gemm_cost(std::max<Index>(g.m, 4) * g.n * depth), 1);
+  // One row costs as much as four, as it waits for b. A word of bytes costs less than two floats.
+  const bool bytes = g.narrow != nullptr && g.narrow->encode != nullptr;
+  const Index parts = parts_for(gemm_cost(g.n * (bytes ? std::max(2 * g.m, Index{4}) * g.narrow->depth
+                                                       : std::max<Index>(g.m, 4) * g.k)),
+                                1);
   const bool plain = g.packed_b == nullptr && g.epilogue.act == Activation::identity &&
                      !g.epilogue.before_act && g.c.rows.offsets == nullptr;
   if (parts > 1 && plain && g.k >= parts * std::min(g.m, g.n) * 2 && g.m * g.n <= 65536) {

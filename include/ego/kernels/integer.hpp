@@ -10,11 +10,12 @@
 // Products of bytes with exact 32-bit sums. Four bytes along the sum make a word, and words travel in
 // matrices of float, so convolutions lay them out with the same tables as ever.
 //
-// An input is a code from 0 to 255, with x = (code - zero) * step. Two neighbouring weights of one sign add
-// up to at most 128 in size: AVX2 holds a pair of products in 16 bits, and can then never saturate.
+// An input is a code from 0 to 255, with x = (code - zero) * step. AVX2 holds a pair of products in 16 bits,
+// so the weights of one sign in each half of a word add up to at most kRoom, and it never saturates. If that
+// also holds for the like halves of two words together, b is roomy, and AVX2 widens only half as often.
 namespace ego::kernels {
 
-inline constexpr int kLargestPair = 128;
+inline constexpr int kRoom = 128;
 
 namespace reference {
 

@@ -45,15 +45,18 @@ struct IntegerBlock {
   const float* add[kRowsInBlock];
   const Index* steps;  // where each word lies in a row of a
   Index words, rows;
-  const float *panel, *scale, *bias;
+  const float* panel;
+  float scale[kColumns], bias[kColumns], least;  // least: 0 for ReLU
   Index col, width;
-  bool adds, relu;
+  bool adds, roomy;
 };
 
 /// Whole tiles from row `top` on. Missing rows repeat the last, and are not stored.
 template <int Rows, int Vectors>
 void integer_tiles(const IntegerBlock& t, Index top, Index end) {
   const auto left = [width = t.width](Index v) { return v + 1 < Vectors ? kLanes : width - v * kLanes; };
+  const Index col = t.col;
+  const bool adds = t.adds, roomy = t.roomy;
   for (; top < end; top += Rows) {
     Ints sum[Rows][Vectors];
     const float* a[Rows];
@@ -64,30 +67,43 @@ void integer_tiles(const IntegerBlock& t, Index top, Index end) {
       for (int v = 0; v < Vectors; ++v) sum[i][v] = as_ints(load(t.panel + v * kLanes));
     }
     const float* b = t.panel + 2 * kLanes * Vectors;
-    EGO_PRAGMA(GCC unroll 2)
-    for (const Index *step = t.steps, *last = step + t.words; step != last; ++step, b += Vectors * kLanes) {
-      Ints weights[Vectors];
-      EGO_UNROLL
-      for (int v = 0; v < Vectors; ++v) weights[v] = as_ints(load(b + v * kLanes));
+    const auto word = [&](int i, Index at) {
+      std::int32_t four = 0;
+      std::memcpy(&four, a[i] + at, sizeof four);
+      return Ints{} + four;
+    };
+    const auto weights = [&](Index v) { return as_ints(load(b + v * kLanes)); };
+    const Index *step = t.steps, *last = step + t.words;
+    for (; roomy && step + 2 <= last; step += 2, b += 2 * kLanes * Vectors) {
       EGO_UNROLL
       for (int i = 0; i < Rows; ++i) {
-        std::int32_t word = 0;
-        std::memcpy(&word, a[i] + *step, sizeof word);
         EGO_UNROLL
-        for (int v = 0; v < Vectors; ++v) sum[i][v] = dot(sum[i][v], Ints{} + word, weights[v]);
+        for (int v = 0; v < Vectors; ++v)
+          sum[i][v] =
+              dot_two(sum[i][v], word(i, step[0]), weights(v), word(i, step[1]), weights(Vectors + v));
+      }
+    }
+    for (; step != last; ++step, b += Vectors * kLanes) {
+      EGO_UNROLL
+      for (int i = 0; i < Rows; ++i) {
+        EGO_UNROLL
+        for (int v = 0; v < Vectors; ++v) sum[i][v] = dot(sum[i][v], word(i, *step), weights(v));
       }
     }
     EGO_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      const Index col = t.col + v * kLanes;
-      const Vec scale = load(t.scale + v * kLanes), bias = load(t.bias + v * kLanes);
+    for (int i = 0; i < Rows; ++i) {
+      if (i > 0 && top + i >= end) break;
+      float* c = t.c[top + i] + col;
+      Vec y[Vectors];
       EGO_UNROLL
-      for (int i = 0; i < Rows; ++i) {
-        if (i > 0 && top + i >= end) break;
-        Vec y = fma(to_floats(sum[i][v]), scale, bias);
-        if (t.adds) y += load(t.add[top + i] + col, left(v));
-        store(t.c[top + i] + col, t.relu ? relu(y) : y, left(v));
+      for (int v = 0; v < Vectors; ++v)
+        y[v] = fma(to_floats(sum[i][v]), load(t.scale + v * kLanes), load(t.bias + v * kLanes));
+      if (adds) {
+        EGO_UNROLL
+        for (int v = 0; v < Vectors; ++v) y[v] += load(t.add[top + i] + col + v * kLanes, left(v));
       }
+      EGO_UNROLL
+      for (int v = 0; v < Vectors; ++v) store(c + v * kLanes, max(splat(t.least), y[v]), left(v));
     }
   }
 }
@@ -102,37 +118,36 @@ void integer_panel(const IntegerBlock& t) {
 inline void multiply_integers(const Gemm<float>& g) {
   const Narrow& n = *g.narrow;
   const Epilogue<float>& e = g.epilogue;
-  const Index words = n.depth - 2, stride = words | kLanes;  // rows must not crowd the same cache sets
-  const pool::Scratch<float> codes(n.encoded ? 0 : std::min(g.m, kRowsInBlock) * stride);
+  const Index words = n.depth - 2;
+  const pool::Scratch<float> codes(n.encoded ? 0 : std::min(g.m, kRowsInBlock) * words);
   const pool::Scratch<Index> steps(n.encoded ? 0 : words);
   for (Index p = 0; p < words && !n.encoded; ++p) steps[p] = p;
 
   IntegerBlock t;
-  float scale[kColumns], bias[kColumns];
   t.steps = n.encoded ? g.a.cols.offsets : steps.data(), t.words = words;
-  t.scale = scale, t.bias = bias;
-  t.adds = static_cast<bool>(e.add), t.relu = e.act == Activation::relu;
+  t.roomy = n.roomy;
+  t.adds = static_cast<bool>(e.add), t.least = e.act == Activation::relu ? 0 : kLowest;
   for (Index part = 0, parts = ceil_div(g.m, kRowsInBlock); part < parts; ++part) {
     const Range rows = share_of(g.m, part, parts, kRows);
     t.rows = rows.size();
-    if (!n.encoded) encode(n, {t.rows, g.k}, {codes.data(), stride}, g.a.from(rows.begin));
+    if (!n.encoded) encode(n, {t.rows, g.k}, {codes.data(), words}, g.a.from(rows.begin));
     for (Index i = 0; i < round_up(t.rows, kRows); ++i) {
       const Index own = std::min(i, t.rows - 1);
-      t.a[i] = n.encoded ? g.a.row(rows.begin + own) : codes.data() + own * stride;
+      t.a[i] = n.encoded ? g.a.row(rows.begin + own) : codes.data() + own * words;
       t.c[i] = g.c.row(rows.begin + own);
       if (t.adds) t.add[i] = e.add.row(rows.begin + own);
     }
     for (t.col = 0; t.col < g.n; t.col += kColumns) {
       t.width = std::min(kColumns, g.n - t.col), t.panel = g.packed_b + t.col * n.depth;
       for (Index j = 0; j < t.width; j += kLanes) {
-        store(scale + j,
+        store(t.scale + j,
               load(t.panel + round_up(t.width, kLanes) + j) * load_or(e.scale, t.col + j, t.width - j, 1));
-        store(bias + j, load_or(e.bias, t.col + j, t.width - j, 0));
+        store(t.bias + j, load_or(e.bias, t.col + j, t.width - j, 0));
       }
       static constexpr std::array kByVectors{integer_panel<1>, integer_panel<2>, integer_panel<kVectors>};
       kByVectors[(t.width - 1) / kLanes](t);
     }
-    if (!t.relu && e.act != Activation::identity)
+    if (e.act != Activation::relu && e.act != Activation::identity)
       unary(e.act, {t.rows, g.n}, g.c.from(rows.begin), g.c.from(rows.begin));
   }
 }

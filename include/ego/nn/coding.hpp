@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <ranges>
 #include <string>
 
 #include "ego/kernels/integer.hpp"
@@ -73,6 +75,7 @@ class IntegerCoding : public Coding {
       scales[row] = bits == 8 ? round_to_bytes(values, row, !range.empty()) : round_to_nibbles(values, row);
     }
     scales[shape_[0]] = range.low, scales[shape_[0] + 1] = range.high;
+    roomy_ = has_room(whole_numbers(), 2);
   }
 
   /// Takes NAME, NAME.scales and perhaps NAME.steps out of `stored`. Throws an Error in `place` for damage.
@@ -95,12 +98,11 @@ class IntegerCoding : public Coding {
                               : take(name, DType::i8, {shape[0], depth()});
     scales_ = take(name + ".scales", DType::f32, {shape[0] + 2}).as<float>();
     const Tensor<float> numbers = whole_numbers();
-    bool fits = all(isfinite(scales_)) && range().low <= 0 && range().high >= 0 &&
-                min(numbers).item() >= -127 && max(numbers).item() <= 127;
-    for (Index row = 0; row < shape[0] && !range().empty(); ++row)
-      fits = fits && largest_pair({numbers.data() + row * depth(), numbers.data() + (row + 1) * depth()}) <=
-                         kernels::kLargestPair;
-    if (!fits) fail_in(place, name, " is damaged: its codes or scales are out of range");
+    const bool fits = all(isfinite(scales_)) && range().low <= 0 && range().high >= 0 &&
+                      min(numbers).item() >= -127 && max(numbers).item() <= 127;
+    if (!fits || (!range().empty() && !has_room(numbers, 1)))
+      fail_in(place, name, " is damaged: its codes or scales are out of range");
+    roomy_ = has_room(numbers, 2);
   }
 
   void store(const std::string& name, TensorMap& stored) const {
@@ -116,7 +118,9 @@ class IntegerCoding : public Coding {
 
   std::optional<kernels::Narrow> format(Index /*rows*/, Index terms) const override {
     if (range().empty()) return {};
-    return kernels::integers().format(terms, range().low, range().high);
+    kernels::Narrow own = kernels::integers().format(terms, range().low, range().high);
+    own.roomy = roomy_;
+    return own;
   }
 
   Tensor<float> pack(const kernels::Narrow& n, const Tensor<float>& values, Index first_row) const override {
@@ -153,23 +157,33 @@ class IntegerCoding : public Coding {
     return all;
   }
 
-  /// The largest sum of two weights that the kernels pair.
-  float largest_pair(std::span<const float> values) const {
+  /// The largest sum of one sign among the weights that AVX2 adds in 16 bits, from so many words at a time.
+  float crowding(std::span<const float> values, Index words) const {
     float largest = 0;
-    for (Index tap = 0; tap < std::ssize(values); tap += shape_[1]) {
-      for (Index i = tap; i + 1 < tap + shape_[1]; i += 2)
-        largest = std::max(largest, std::abs(values[i] + values[i + 1]));
+    std::array<float, 4> sums{};  // by half of a word, and by sign
+    for (Index tap = 0, word = 0; tap < std::ssize(values); tap += shape_[1]) {
+      for (Index i = 0; i < shape_[1]; ++i) {
+        if (i % 4 == 0 && word++ % words == 0) sums = {};
+        const float value = values[tap + i];
+        largest = std::max(largest, sums[(i & 2) + (value < 0 ? 1 : 0)] += std::abs(value));
+      }
     }
     return largest;
+  }
+  bool has_room(const Tensor<float>& numbers, Index words) const {
+    return std::ranges::all_of(std::views::iota(Index{0}, shape_[0]), [&](Index row) {
+      return crowding({numbers.data() + row * depth(), numbers.data() + (row + 1) * depth()}, words) <=
+             kernels::kRoom;
+    });
   }
 
   static float peak(std::span<const float> values) {
     return std::ranges::max(values, {}, [](float value) { return std::abs(value); });
   }
 
-  /// Returns the scale. A pair of up to 127 rounds to at most 128.
-  float round_to_bytes(std::span<const float> values, Index row, bool paired) {
-    const float scale = std::max({std::abs(peak(values)), paired ? largest_pair(values) : 0, 1e-30F}) / 127;
+  /// Returns the scale. Four that add up to 126 round to at most 128.
+  float round_to_bytes(std::span<const float> values, Index row, bool integer) {
+    const float scale = std::max(integer ? crowding(values, 2) / 126 : std::abs(peak(values)) / 127, 1e-30F);
     std::ranges::transform(values, codes_.as<std::int8_t>().mutable_data() + row * depth(),
                            [&](float value) { return static_cast<std::int8_t>(std::lround(value / scale)); });
     return scale;
@@ -203,6 +217,7 @@ class IntegerCoding : public Coding {
   AnyTensor codes_;
   Tensor<std::int8_t> steps_;
   Tensor<float> scales_;  // one for each output, then the inputs' range
+  bool roomy_ = false;
 };
 
 }  // namespace ego::nn

@@ -2,6 +2,7 @@
 
 // kernels/integer.inl for each set of byte instructions. A set gives its tile, and:
 //   dot(sum, a, b): each lane of `sum` plus the products of its four bytes in a and b.
+//   dot_two(sum, a, b, c, d): the same for two words of a roomy b.
 //   bytes(a, b, c, d): all their lanes in order, each cut to 0..255.
 
 #if defined(__x86_64__)
@@ -18,6 +19,7 @@ EGO_INLINE Ints bytes(Ints a, Ints b, Ints c, Ints d) {
   return Ints(
       _mm_packus_epi16(_mm_packs_epi32(__m128i(a), __m128i(b)), _mm_packs_epi32(__m128i(c), __m128i(d))));
 }
+EGO_INLINE Ints dot_two(Ints sum, Ints a, Ints b, Ints c, Ints d) { return dot(dot(sum, a, b), c, d); }
 #include "ego/kernels/integer.inl"
 }  // namespace ego::kernels::baseline::integer
 
@@ -32,6 +34,11 @@ EGO_INLINE Ints bytes(Ints a, Ints b, Ints c, Ints d) {
   const __m256i by_half = _mm256_packus_epi16(_mm256_packs_epi32(__m256i(a), __m256i(b)),
                                               _mm256_packs_epi32(__m256i(c), __m256i(d)));
   return Ints(_mm256_permutevar8x32_epi32(by_half, __m256i(Ints{0, 4, 1, 5, 2, 6, 3, 7})));
+}
+EGO_INLINE Ints dot_two(Ints sum, Ints a, Ints b, Ints c, Ints d) {
+  const __m256i fours = _mm256_add_epi16(_mm256_maddubs_epi16(__m256i(a), __m256i(b)),
+                                         _mm256_maddubs_epi16(__m256i(c), __m256i(d)));
+  return sum + Ints(_mm256_madd_epi16(fours, _mm256_set1_epi16(1)));
 }
 #include "ego/kernels/integer.inl"
 }  // namespace ego::kernels::avx2::integer
@@ -50,6 +57,7 @@ EGO_INLINE Ints bytes(Ints a, Ints b, Ints c, Ints d) {
   return Ints(_mm512_maskz_permutexvar_epi32(
       kAll, __m512i(Ints{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}), by_quarter));
 }
+EGO_INLINE Ints dot_two(Ints sum, Ints a, Ints b, Ints c, Ints d) { return dot(dot(sum, a, b), c, d); }
 #include "ego/kernels/integer.inl"
 }  // namespace ego::kernels::avx512::integer
 EGO_END_TARGET
@@ -80,6 +88,7 @@ EGO_INLINE Ints dot(Ints sum, Ints a, Ints b) {
   const auto x = int8x16_t(a), w = int8x16_t(b);
   return vpadalq_s16(sum, vpaddq_s16(vmull_s8(vget_low_s8(x), vget_low_s8(w)), vmull_high_s8(x, w)));
 }
+EGO_INLINE Ints dot_two(Ints sum, Ints a, Ints b, Ints c, Ints d) { return dot(dot(sum, a, b), c, d); }
 #include "ego/kernels/integer.inl"
 }  // namespace ego::kernels::baseline::integer
 
@@ -87,6 +96,7 @@ EGO_BEGIN_TARGET("arch=armv8.2-a+dotprod")
 namespace ego::kernels::baseline::dot_product {
 inline constexpr int kRows = 8, kVectors = 3;
 EGO_INLINE Ints dot(Ints sum, Ints a, Ints b) { return vdotq_s32(sum, int8x16_t(a), int8x16_t(b)); }
+EGO_INLINE Ints dot_two(Ints sum, Ints a, Ints b, Ints c, Ints d) { return dot(dot(sum, a, b), c, d); }
 #include "ego/kernels/integer.inl"
 }  // namespace ego::kernels::baseline::dot_product
 EGO_END_TARGET
