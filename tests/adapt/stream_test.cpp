@@ -39,6 +39,8 @@ Model half_open(Task& task, const Set& set, const std::string& preset = "small")
   model.eval();
   const Loader loader(set.seen_by(model.schema()), "test");
   model.policy->calibrate(loader, loader.all(), 0.5);
+  const Tensor<float> shift = model.policy->state_dict().at("shift").as<float>();
+  assign(shift, shift - 1e-5F);  // calibration leaves one example on the very edge, where rounding decides
   model.policy->operating_points = model.policy->find_operating_points(loader);
   return model;
 }

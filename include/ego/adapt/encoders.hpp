@@ -112,11 +112,18 @@ class ConvEncoder : public Encoder {
 };
 
 /// [n, frames, channels, height, width] -> the same with twice the channels: each picture, and its change
-/// since the frame before, at about unit scale.
-inline Tensor<float> video_planes(const Tensor<std::uint8_t>& clips) {
+/// since the frame before, at about unit scale. They lie inside `margin` pixels of zeros, which spares a
+/// convolution its own padded copy.
+inline Tensor<float> video_planes(const Tensor<std::uint8_t>& clips, Index margin = 0) {
   return as_features([&] {
     const Index channels = clips.dim(2);
-    Tensor<float> both = empty(clips.shape().with(2, 2 * channels));
+    Tensor<float> all = empty(
+        {clips.dim(0), clips.dim(1), 2 * channels, clips.dim(3) + 2 * margin, clips.dim(4) + 2 * margin});
+    for (const Index axis : {3, 4}) {
+      raw::fill(narrow(all, axis, 0, margin), 0);
+      raw::fill(narrow(all, axis, all.dim(axis) - margin, margin), 0);
+    }
+    const Tensor<float> both = narrow(narrow(all, 3, margin, clips.dim(3)), 4, margin, clips.dim(4));
     const Tensor<float> change = narrow(both, 2, channels, channels);
     const OpScope scope("video_planes", {.bytes = clips.bytes() + both.bytes()});
     const auto level = [](std::uint8_t now) { return static_cast<float>(now - 128) / 64; };
@@ -126,7 +133,7 @@ inline Tensor<float> video_planes(const Tensor<std::uint8_t>& clips) {
     for_each_value("video_planes", level, narrow(both, 2, 0, channels), clips);
     for_each_value("video_planes", step, slice(change, 1, 1), slice(clips, 1, 1), slice(clips, 1, 0, -1));
     raw::fill(narrow(change, 1, 0, 1), 0);
-    return both;
+    return all;
   });
 }
 

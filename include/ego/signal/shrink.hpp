@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 
 #include "ego/tensor/create.hpp"
 #include "ego/tensor/views.hpp"
@@ -26,11 +27,14 @@ inline Tensor<std::uint8_t> shrink(const Tensor<std::uint8_t>& pictures, Index f
                    Index j = 0;
                    for (; factor == 2 && j + 16 <= width;
                         j += 16) {  // constant counts, which compilers vectorise even at -O2
+                     std::uint16_t upper[16], lower[16];  // pairs of pixels
+                     std::memcpy(upper, from + 2 * j, sizeof upper),
+                         std::memcpy(lower, from + row + 2 * j, sizeof lower);
                      std::uint8_t means[16];
-                     for (Index k = 0; k < 16; ++k) {
-                       const std::uint8_t* corner = from + 2 * (j + k);
-                       means[k] = (corner[0] + corner[1] + corner[row] + corner[row + 1] + 2) >> 2;
-                     }
+                     for (Index k = 0; k < 16; ++k)
+                       means[k] = static_cast<std::uint16_t>((upper[k] & 255) + (upper[k] >> 8) +
+                                                             (lower[k] & 255) + (lower[k] >> 8) + 2) >>
+                                  2;
                      std::copy_n(means, 16, out + i * width + j);
                    }
                    for (; j < width; ++j) {

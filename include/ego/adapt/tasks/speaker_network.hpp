@@ -17,7 +17,7 @@ class GridEncoder : public Encoder {
     for (Index i = 0; i < halvings(sensor); ++i) {
       const Index filters = size.channels * std::min<Index>(i + 1, 3);
       convs_.emplace_back(std::exchange(channels, filters), filters, 3,
-                          nn::ConvOptions{.stride = 2, .padding = 1});
+                          nn::ConvOptions{.stride = 2, .padding = i == 0 ? 0 : 1});
     }
     for (Index i = 0; i < size.blocks; ++i)
       blocks_.emplace_back(channels, channels, 3, nn::ConvOptions{.padding = 1});
@@ -28,7 +28,7 @@ class GridEncoder : public Encoder {
   static Shape grid(const Sensor& sensor) { return halved(sensor, halvings(sensor)); }
 
   Tensor<float> operator()(const AnyTensor& windows) const override {
-    Tensor<float> x = flatten(video_planes(shrink(windows.as<std::uint8_t>(), factor_)), 1, 2);
+    Tensor<float> x = flatten(video_planes(shrink(windows.as<std::uint8_t>(), factor_), 1), 1, 2);
     for (const ConvUnit<2>& conv : convs_) x = conv(x);
     for (const ConvUnit<2>& block : blocks_) x = block(x, x);
     return (*embed_)(transpose(flatten(x, 2)));
