@@ -31,7 +31,7 @@ TEST_CASE("ttm: train, eval, predict and ablate") {
 
   const Json tables = shell(
                           "ego-ttm ablate set --out tables --seeds 1 --set epochs=3 --set teacher.epochs=1 "
-                          "--set width=16 --set vit.layers=1")
+                          "--set width=16 --set vit.layers=1 --set batch=2 --set rate=0.01")
                           .json();
   CHECK(tables["baselines"].size() == 6);
   CHECK(tables["baselines_without_text"].size() == 6);
