@@ -44,7 +44,7 @@ TEST_CASE("ttm: train, eval, predict and ablate") {
     spoiled[row["row"]] = row["mean"];
   }
   CHECK(spoiled.size() == 7);
-  CHECK(spoiled["audio zeroed"]["f1.SELF"] < spoiled["all inputs"]["f1.SELF"]);
+  CHECK(spoiled["audio zeroed"]["f1.BG"] < spoiled["all inputs"]["f1.BG"]);
   CHECK(spoiled["face zeroed"]["segments.map"] != spoiled["all inputs"]["segments.map"]);
   CHECK(std::abs(spoiled["50% of boxes dropped"]["usage.face"].get<double>() - 0.5) < 0.1);
 }
