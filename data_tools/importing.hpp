@@ -1,71 +1,72 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include <ego/data/set_writer.hpp>
+#include <ego/data/set.hpp>
 #include <ego/train/progress.hpp>
 
-// What the importers share.
+// The one path from a list of recordings to a set.
 namespace ego {
 
 struct ImportOptions {
-  Path source, out;
-  bool skip_bad = false, replace = false;
-  bool paper_protocol = false;  // for talking-to-me
+  Path source, out, annotations{};  // annotations: where to look besides the source
+  bool replace = false, strict = false, dry_run = false;
+  Index limit = 0;
+  // Each importer has its own defaults for these.
+  std::optional<std::array<Index, 2>> size{};  // width and height
+  std::optional<double> frame_rate{}, seconds{};
+  std::optional<int> sample_rate{};
+  std::optional<bool> jpeg{};
+  // For talking-to-me.
+  bool paper_protocol = false, for_ttm = false, is_at_me = false;
 
-  /// Stops the import at a file that cannot be read, or with `skip_bad` only names it.
-  void refuse(const std::string& problem, Progress& progress) const {
-    if (!skip_bad) throw Error(problem + "\nNothing was written. Pass --skip-bad to leave such files out.");
-    progress.line("skipped " + problem);
-  }
+  /// An RGB sensor with a window of at least one frame. The arguments are the defaults.
+  Sensor camera(const std::string& name, std::array<Index, 2> pixels, double rate, double window_seconds, bool as_jpeg = true) const;
+  Sensor microphones(double window_seconds, Index channels = 1) const;
 };
 
 /// For predict: other files for some of a recording's sensors, by name.
 using Inputs = std::map<std::string, Path>;
 
+/// Whole numbers by name, which add up over an import.
+using Counts = std::map<std::string, Index>;
+
 struct Imported {
-  std::string split{};  // if empty, it is left out
-  Recording recording{};
-  std::string remark{};
+  std::vector<std::pair<std::string, Recording>> recordings{};  // each with its split
+  std::vector<std::string> skipped{};                           // parts left out, as "PLACE: CAUSE"
+  std::vector<std::string> notes{};                             // sentences, which the summary counts
+  Counts counts{};                                              // for Import::learned
 };
 
-/// Writes the set from read(0) to read(count - 1), in that order. Several are read at once.
-/// learned() joins the schema's source at the end.
-inline void import_each(const ImportOptions& options, const Schema& schema, Index count,
-                        const std::function<Imported(Index)>& read, Progress& progress,
-                        const std::function<Json()>& learned = {}) {
-  SetWriter writer(options.out, schema, options.replace);
-  progress.start("reading", count, "files");
-  Index written = 0;
-  for (Index first = 0, together = 4 * Index{thread_count()}; first < count; first += together) {
-    const Index size = std::min(together, count - first);
-    std::vector<Imported> results(size);
-    std::vector<std::string> problems(size);
-    std::atomic<Index> next = 0;
-    parallel_parts(thread_count(), [&](Index) {
-      for (Index i = 0; (i = next++) < size;) {
-        try {
-          results[i] = read(first + i);
-        } catch (const Error& error) {
-          problems[i] = error.what();
-        }
-      }
-    });
-    for (Index i = 0; i < size; ++i) {
-      if (!problems[i].empty()) options.refuse(problems[i], progress);
-      if (!results[i].remark.empty()) progress.line(results[i].remark);
-      if (!results[i].split.empty()) writer.add(results[i].split, results[i].recording), ++written;
-    }
-    progress.advance(size);
-    if (10 * (first + size) / count > 10 * first / count)
-      progress.line(text(first + size, '/', count, " files, ", progress.pace()));
-  }
-  if (written == 0) fail_in(options.source, "none of its ", count, " files could be used");
-  writer.finish(learned ? learned() : Json::object());
-}
+/// One source recording.
+struct Job {
+  std::string name, split;  // the split only spreads --limit
+  /// Runs beside other jobs. An ego::Error skips this one.
+  std::function<Imported()> read;
+  /// How long it is, for the estimate of disk space.
+  std::function<double()> seconds{};
+};
+
+struct Import {
+  Schema schema;
+  std::vector<Job> jobs{};
+  std::vector<std::string> skipped{}, notes{};  // as in Imported, from the planning
+  /// What joins the schema's source at the end.
+  std::function<Json(const Counts&)> learned{};
+};
+
+/// Reads the jobs on all cores and writes the set, going on from an earlier call that was interrupted. Throws
+/// for a full disk, if nothing could be used, and with `strict` for anything that would be skipped.
+void run_import(Import import, const ImportOptions& options, Progress& progress);
+
+/// From 0 to 1, by the name alone, so that more data never moves a recording to another split.
+double lot_of(std::string_view name);
+/// By its lot: 70% train, 15% validation and 15% test.
+std::string stable_split(std::string_view name);
 
 }  // namespace ego

@@ -2,34 +2,48 @@
 
 #include "grid/grid.hpp"
 #include "media/clip.hpp"
-#include "media/decode.hpp"
+#include "own/clips.hpp"
+#include "segments.hpp"
 
 namespace ego::media {
+namespace {
+
+/// Each sensor from the file, or from its own.
+Recorded record_sensors(const Path& file, const Inputs& inputs, const Schema& schema, const Path& scratch) {
+  Inputs tables;
+  std::vector<Sensor> together;
+  Recorded apart{{}, 1e9};
+  for (const Sensor& sensor : schema.sensors) {
+    if (sensor.kind == SensorKind::series && !schema.from("clips"))
+      fail_in(file, "the run's sensor '", sensor.name, "' is ", sensor.describe(), ", which a video does not hold; give it a set");
+    if (sensor.kind == SensorKind::series && inputs.contains(sensor.name)) tables[sensor.name] = inputs.at(sensor.name);
+    if (sensor.kind == SensorKind::series || (!inputs.contains(sensor.name) && !std::ranges::contains(together, sensor.kind, &Sensor::kind))) {
+      together.push_back(sensor);
+      continue;
+    }
+    Recorded own = record(inputs.contains(sensor.name) ? inputs.at(sensor.name) : file, {sensor}, scratch);
+    apart.tensors.merge(own.tensors), apart.seconds = std::min(apart.seconds, own.seconds);
+  }
+  if (together.empty()) return apart;
+  Recorded own = schema.from("clips") ? clips::record(file, tables, {.sensors = together, .source = schema.source}, scratch) : record(file, together, scratch);
+  own.tensors.merge(apart.tensors), own.seconds = std::min(own.seconds, apart.seconds);
+  return own;
+}
+
+}  // namespace
 
 Set read_clip(const Path& file, const Inputs& inputs, const Schema& trained_on) {
   if (trained_on.from("grid")) return grid::read_clip(file, inputs);
   for (const auto& entry : inputs) {
-    const auto named = [&](const Sensor& sensor) { return sensor.name == entry.first; };
-    if (std::ranges::none_of(trained_on.sensors, named))
-      fail_in("--input", "the run has no sensor '", entry.first, "'");
+    if (!std::ranges::contains(trained_on.sensors, entry.first, &Sensor::name)) fail_in("--input", "the run has no sensor '", entry.first, "'");
   }
-  constexpr double kLongest = 2 * 3600;
-  Recording recording{file.stem(), {}};
-  double length = kLongest;
-  for (const Sensor& sensor : trained_on.sensors) {
-    if (sensor.kind == SensorKind::series || sensor.shape[0] != 1)
-      fail_in(file, "the run's sensor '", sensor.name, "' is ", sensor.describe(),
-              ", but a file gives only grey video and one channel of sound; give it a set");
-    const Path own = inputs.contains(sensor.name) ? inputs.at(sensor.name) : file;
-    const AnyTensor samples =
-        sensor.kind == SensorKind::video
-            ? AnyTensor(decode(own, {sensor.rate, sensor.shape[1], sensor.shape[2], 0, kLongest}).frames)
-            : decode(own, {.sample_rate = static_cast<int>(sensor.rate), .longest = kLongest}).sound;
-    length = std::min(length, static_cast<double>(samples.dim(0)) / sensor.rate);
-    recording.tensors[sensor.name] = samples;
-  }
+  const auto [tensors, seconds] = record_sensors(file, inputs, trained_on, std::filesystem::temp_directory_path());
+  Recording recording{file.stem(), tensors};
   const double half = trained_on.sensors[0].seconds() / 2;
-  recording.tensors["time"] = arange<double>(half, std::max(length - half, half) + 1e-6, half);
+  // One window of a clip is the one that the importer would make of it.
+  const double middle = centred(trained_on.sensors[0], seconds / 2);
+  const double first = trained_on.from("clips") ? middle - half * std::max(std::floor(middle / half + 1e-6) - 1, 0.0) : half;
+  recording.tensors["time"] = arange<double>(first, std::max({seconds - half, first, trained_on.from("clips") ? middle : 0}) + 1e-6, half);
   return {{trained_on.sensors}, {{"test", {recording}}}, file};
 }
 
