@@ -54,7 +54,7 @@ class Observer : public Coding {
 
   /// The fewer values it saw, the further later ones will lie outside them.
   InputRange range() const {
-    const float margin = 1 + 8 / std::sqrt(static_cast<float>(count_ + 1));
+    const float margin = 1 + 24 / std::sqrt(static_cast<float>(count_ + 1));
     return seen_.high - seen_.low > 1e-20F ? InputRange{seen_.low * margin, seen_.high * margin}
                                            : InputRange();
   }
