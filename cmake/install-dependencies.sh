@@ -3,11 +3,11 @@
 # The compiler and CMake are not among them: Debian's may be too old.
 set -eu
 
-packages="ninja-build pkg-config libeigen3-dev nlohmann-json3-dev libcli11-dev libcsv-dev libpugixml-dev
+packages="ninja-build pkg-config libeigen3-dev nlohmann-json3-dev libcli11-dev libcsv-dev libpugixml-dev libturbojpeg0-dev
   libavformat-dev libavcodec-dev libavutil-dev libswscale-dev libswresample-dev"
 for purpose in "$@"; do
   case $purpose in
-    tests) packages="$packages doctest-dev ffmpeg" ;;
+    tests) packages="$packages doctest-dev ffmpeg locales" ;;
     benchmarks) packages="$packages libbenchmark-dev" ;;
     emulation) packages="$packages qemu-user libsimde-dev" ;;
     lint) packages="$packages clang-22 clang-format-22 clang-tidy-22 libomp-22-dev python3-venv" ;;

@@ -11,7 +11,9 @@
 namespace ego {
 
 /// An Import whose set gains the builder's statistics.
-inline Import conversations(const ttm::Builder& builder) { return {.schema = builder.schema(), .learned = ttm::Builder::statistics}; }
+inline Import conversations(const ttm::Builder& builder) {
+  return {.schema = builder.schema(), .learned = ttm::Builder::statistics};
+}
 
 /// Adds the video's recording to `so_far`.
 Imported built(const ttm::Builder& builder, ttm::Video video, Imported so_far = {});
@@ -33,6 +35,7 @@ void attach(ttm::Video& video, const Footage& footage, const Schema& schema, con
 void add_face(ttm::Video& video, const ttm::Face& face, double start, double seconds, const Schema& schema);
 
 /// Adds a segment, unless it runs past the video's end; then it goes to `skipped`.
-void add_segment(ttm::Video& video, const ttm::Segment& segment, const std::string& place, const Schema& schema, std::vector<std::string>& skipped);
+void add_segment(ttm::Video& video, const ttm::Segment& segment, const std::string& place,
+                 const Schema& schema, std::vector<std::string>& skipped);
 
 }  // namespace ego

@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <deque>
 #include <future>
+#include <numeric>
 #include <semaphore>
 
 #include <ego/data/set_writer.hpp>
 #include <ego/train/trainer.hpp>
 
+#include "files/search.hpp"
 #include "importing.hpp"
 #include "media/record.hpp"
 
@@ -28,11 +30,15 @@ struct Tally {
 
   void print(const Path& folder, Progress& progress) const {
     std::vector<std::string> parts;
-    for (const auto& [split, count] : examples) parts.push_back(text(count, ' ', split, " (from ", recordings.at(split), ")"));
-    for (const auto& [note, count] : notes) progress.line(text("Note", count > 1 ? text(", ", count, " times") : "", ": ", note));
+    for (const auto& [split, count] : examples)
+      parts.push_back(text(count, ' ', split, " (from ", recordings.at(split), ")"));
+    for (const auto& [note, count] : notes)
+      progress.line(text("Note", count > 1 ? text(", ", count, " times") : "", ": ", note));
     for (const auto& [count, first] : std::views::values(skipped))
       progress.line(text("Skipped ", count, count > 1 ? " like this: " : ": ", first));
-    if (!parts.empty()) progress.line(text("Wrote ", folder.string(), ", with these examples (from so many recordings): ", join(parts), '.'));
+    if (!parts.empty())
+      progress.line(text("Wrote ", folder.string(),
+                         ", with these examples (from so many recordings): ", join(parts), '.'));
   }
 
   NLOHMANN_DEFINE_TYPE_INTRUSIVE(Tally, jobs_done, counts, notes, recordings, examples, skipped)
@@ -42,14 +48,17 @@ struct Tally {
 void keep_some(std::vector<Job>& jobs, Index limit) {
   Counts seen;
   std::vector<std::pair<Index, std::size_t>> turns;
-  for (std::size_t i = 0; i < jobs.size(); ++i) turns.emplace_back(seen[jobs[i].split]++ / (jobs[i].split == "train" ? 4 : 1), i);
+  for (std::size_t i = 0; i < jobs.size(); ++i)
+    turns.emplace_back(seen[jobs[i].split]++ / (jobs[i].split == "train" ? 4 : 1), i);
   std::ranges::sort(turns);
   std::vector<Job> kept;
   for (const auto& turn : turns | std::views::take(limit)) kept.push_back(jobs[turn.second]);
   jobs = kept;
 }
 
-std::string in_gigabytes(double bytes) { return bytes < 1e9 ? text(std::ceil(bytes / 1e6), " MB") : decimals(bytes / 1e9, 1) + " GB"; }
+std::string in_gigabytes(double bytes) {
+  return bytes < 1e9 ? text(std::ceil(bytes / 1e6), " MB") : decimals(bytes / 1e9, 1) + " GB";
+}
 
 void check_space(const Import& import, Index first, const ImportOptions& options, Progress& progress) {
   std::vector<double> seconds(import.jobs.size());
@@ -62,13 +71,15 @@ void check_space(const Import& import, Index first, const ImportOptions& options
       }
     }
   });
-  const double total = std::reduce(seconds.begin(), seconds.end()), needed = total * media::bytes_per_second(import.schema.sensors);
+  const double total = std::reduce(seconds.begin(), seconds.end()),
+               needed = total * media::bytes_per_second(import.schema.sensors);
   Path folder = absolute(options.out);
   while (!exists(folder)) folder = folder.parent_path();
   const auto free = static_cast<double>(std::filesystem::space(folder).available);
   if (total == 0) return;
-  progress.line(text("Expect up to ", in_gigabytes(needed), " on disk for ", std::ssize(seconds) - first, " recordings of ",
-                     clock_time(total), " (minutes:seconds) in all; ", in_gigabytes(free), " are free."));
+  progress.line(text("Expect up to ", in_gigabytes(needed), " on disk for ", std::ssize(seconds) - first,
+                     " recordings of ", clock_time(total), " (minutes:seconds) in all; ", in_gigabytes(free),
+                     " are free."));
   if (free < needed / 3 && !options.dry_run)
     fail_in(options.out, "the disk is too full; free some space, or lower --size, --fps or --limit");
 }
@@ -78,7 +89,8 @@ class Readers {
  public:
   Readers(const std::vector<Job>& jobs, Index first) : jobs_(jobs), started_(first), cores_(thread_count()) {
     const Index together = std::clamp<Index>(std::ssize(jobs) - first, 1, thread_count());
-    media::decoder_threads = together > 1 ? static_cast<int>(std::min<Index>(thread_count() / together, 16)) : 0;
+    media::decoder_threads =
+        together > 1 ? static_cast<int>(std::min<Index>(thread_count() / together, 16)) : 0;
   }
   ~Readers() { stopped_ = true; }
 
@@ -86,7 +98,8 @@ class Readers {
     while (started_ < std::ssize(jobs_) && std::ssize(running_) < 4 * Index{thread_count()}) {
       running_.push_back(std::async(std::launch::async, [this, &job = jobs_[started_++]] {
         cores_.acquire();
-        const std::unique_ptr<decltype(cores_), void (*)(decltype(cores_)*)> release(&cores_, [](auto* own) { own->release(); });
+        const std::unique_ptr<decltype(cores_), void (*)(decltype(cores_)*)> release(
+            &cores_, [](auto* own) { own->release(); });
         const OneThread alone;
         try {
           return stopped_ ? Imported() : job.read();
@@ -110,10 +123,15 @@ class Readers {
 
 }  // namespace
 
-Sensor ImportOptions::camera(const std::string& name, std::array<Index, 2> pixels, double rate, double window_seconds, bool as_jpeg) const {
+Sensor ImportOptions::camera(const std::string& name, std::array<Index, 2> pixels, double rate,
+                             double window_seconds, bool as_jpeg) const {
   pixels = size.value_or(pixels), rate = frame_rate.value_or(rate);
-  return {.name = name, .kind = SensorKind::video, .rate = rate, .shape = {3, pixels[1], pixels[0]},
-          .window = std::max<Index>(std::llround(window_seconds * rate), 1), .jpeg = jpeg.value_or(as_jpeg)};
+  return {.name = name,
+          .kind = SensorKind::video,
+          .rate = rate,
+          .shape = {3, pixels[1], pixels[0]},
+          .window = std::max<Index>(std::llround(window_seconds * rate), 1),
+          .jpeg = jpeg.value_or(as_jpeg)};
 }
 
 Sensor ImportOptions::microphones(double window_seconds, Index channels) const {
@@ -121,24 +139,43 @@ Sensor ImportOptions::microphones(double window_seconds, Index channels) const {
   return {"audio", SensorKind::audio, rate, {channels}, std::llround(window_seconds * rate)};
 }
 
+std::map<std::string, Path> files_by_name(const ImportOptions& options,
+                                          const std::set<std::string>& extensions) {
+  std::map<std::string, Path> files;
+  for (const Path& folder : {options.annotations, options.source}) {
+    for (const Path& file : folder.empty() ? std::vector<Path>() : files_under(folder, extensions))
+      files.emplace(lower_case(file.filename()), file);
+  }
+  return files;
+}
+
 double lot_of(std::string_view name) { return Rng::named(name).uniform(); }
 
-std::string stable_split(std::string_view name) { return lot_of(name) < 0.7 ? "train" : lot_of(name) < 0.85 ? "validation" : "test"; }
+std::string stable_split(std::string_view name) {
+  return lot_of(name) < 0.7 ? "train" : lot_of(name) < 0.85 ? "validation" : "test";
+}
 
 void run_import(Import import, const ImportOptions& options, Progress& progress) {
   constexpr Index kShardBytes = Index{32} << 20;
   if (options.limit > 0) keep_some(import.jobs, options.limit);
   const Index count = std::ssize(import.jobs);
   Tally tally;
-  const auto take_note = [&](const std::vector<std::string>& skipped, const std::vector<std::string>& notes, bool aloud) {
+  const auto take_note = [&](const std::vector<std::string>& skipped, const std::vector<std::string>& notes,
+                             bool aloud) {
     for (const std::string& problem : skipped) {
-      if (options.strict) throw Error(problem + "\nWithout --strict, the import leaves that out and goes on.");
+      if (options.strict)
+        throw Error(problem + "\nWithout --strict, the import leaves that out and goes on.");
       if (aloud) progress.line("skipped " + problem);
       tally.skip(problem);
     }
     for (const std::string& note : notes) ++tally.notes[note];
   };
   take_note(import.skipped, import.notes, import.skipped.size() <= 20);
+  const auto give_up = [&] {
+    tally.print(options.out, progress);
+    fail_in(options.source, "none of its recordings could be used");
+  };
+  if (count == 0) give_up();
   if (options.dry_run) return check_space(import, 0, options, progress), tally.print(options.out, progress);
 
   Json identity{absolute(options.source).lexically_normal().string(), import.schema.to_json()};
@@ -161,14 +198,13 @@ void run_import(Import import, const ImportOptions& options, Progress& progress)
     take_note(own.skipped, own.notes, true);
     for (const auto& [key, value] : own.counts) tally.counts[key] += value;
     const Index done = ++tally.jobs_done;
-    if (done < count && (writer.pending_bytes() >= kShardBytes || unsaved.seconds() > 30)) writer.mark(nlohmann::json(tally)), unsaved = {};
+    if (done < count && (writer.pending_bytes() >= kShardBytes || unsaved.seconds() > 30))
+      writer.mark(nlohmann::json(tally)), unsaved = {};
     progress.advance(1);
-    if (10 * done / count > 10 * (done - 1) / count) progress.line(text(done, '/', count, " recordings, ", progress.pace()));
+    if (10 * done / count > 10 * (done - 1) / count)
+      progress.line(text(done, '/', count, " recordings, ", progress.pace()));
   }
-  if (tally.recordings.empty()) {
-    tally.print(options.out, progress);
-    fail_in(options.source, "none of its recordings could be used");
-  }
+  if (tally.recordings.empty()) give_up();
   writer.finish(import.learned ? import.learned(tally.counts) : Json::object());
   tally.print(options.out, progress);
 }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -26,7 +27,8 @@ struct ImportOptions {
   bool paper_protocol = false, for_ttm = false, is_at_me = false;
 
   /// An RGB sensor with a window of at least one frame. The arguments are the defaults.
-  Sensor camera(const std::string& name, std::array<Index, 2> pixels, double rate, double window_seconds, bool as_jpeg = true) const;
+  Sensor camera(const std::string& name, std::array<Index, 2> pixels, double rate, double window_seconds,
+                bool as_jpeg = true) const;
   Sensor microphones(double window_seconds, Index channels = 1) const;
 };
 
@@ -63,6 +65,11 @@ struct Import {
 /// Reads the jobs on all cores and writes the set, going on from an earlier call that was interrupted. Throws
 /// for a full disk, if nothing could be used, and with `strict` for anything that would be skipped.
 void run_import(Import import, const ImportOptions& options, Progress& progress);
+
+/// The files with one of these extensions under the source and the annotations' folder, by their name in
+/// lower case. Of two with one name, the first is kept.
+std::map<std::string, Path> files_by_name(const ImportOptions& options,
+                                          const std::set<std::string>& extensions);
 
 /// From 0 to 1, by the name alone, so that more data never moves a recording to another split.
 double lot_of(std::string_view name);

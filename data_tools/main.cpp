@@ -1,11 +1,10 @@
 // ego-data: makes sets and looks into them.
-#include <ego/data/set.hpp>
+#include <ego/data/set_writer.hpp>
 #include <ego/train/command_line.hpp>
 
-#include "ami/ami.hpp"
 #include "conversations.hpp"
-#include "grid/grid.hpp"
-#include "motion/eyenavgs.hpp"
+#include "importers.hpp"
+#include "sheet/sheet.hpp"
 #include "simulate/simulate.hpp"
 #include "simulate/ttm.hpp"
 #include "teachers/teachers.hpp"
@@ -27,7 +26,8 @@ Json inspect(const Set& set) {
       seconds +=
           static_cast<double>(recording.tensors.at(schema.sensors[0].name).dim(0)) / schema.sensors[0].rate;
       if (!schema.labelled()) continue;
-      for (const Index label : to_vector(recording.tensors.at("label").as<Index>())) ++counts[label];
+      for (const Index label : to_vector(recording.tensors.at("label").as<Index>()))
+        counts[std::max<Index>(label, 0)] += label != kNoLabel ? 1 : 0;
     }
     Json& split = json["splits"][name] = {
         {"count", set.examples(name)}, {"recordings", recordings.size()}, {"seconds", rounded(seconds, 1)}};
@@ -37,59 +37,100 @@ Json inspect(const Set& set) {
   return json;
 }
 
-void announce(const Path& folder) {
-  const Set set(folder);
-  std::vector<std::string> parts;
-  for (const auto& entry : set.splits()) parts.push_back(text(set.examples(entry.first), ' ', entry.first));
-  std::cerr << "Wrote " << folder.string() << ": " << join(parts) << " examples.\n";
+/// Of every six recordings, four are for training, one for testing and one for validation.
+Import simulated(const std::string& task, std::uint64_t seed, Index count, bool paper_protocol) {
+  const Json source{{"kind", task}, {"simulated", true}, {"seed", seed}};
+  const ttm::Builder builder(simulate::chat_sensors(), source, {.paper = paper_protocol});
+  const simulate::Scene scene = task == "classify"  ? simulate::classify()
+                                : task == "action"  ? simulate::action()
+                                : task == "speaker" ? simulate::speaker()
+                                                    : simulate::behavior();
+  Import import = task == "ttm" ? conversations(builder) : Import{scene.schema};
+  import.schema.source.update(source);
+  const auto chats = std::make_shared<const ttm::Builder>(builder);
+  for (Index i = 0; i < count; ++i) {
+    const std::string name = text(task, '-', i), split = i % 6 == 4   ? "test"
+                                                         : i % 6 == 5 ? "validation"
+                                                                      : "train";
+    import.jobs.push_back({name, split, [=, record = scene.record]() -> Imported {
+                             Rng rng = Rng(seed).fork(i);
+                             if (task != "ttm") return {{{split, {name, record(rng)}}}};
+                             ttm::Video video = simulate::chat(rng);
+                             video.name = name, video.split = split;
+                             return built(*chats, video);
+                           }});
+  }
+  return import;
 }
 
-/// Of every six recordings, four are for training, one for testing and one for validation.
-void write_scene(const std::string& task, std::uint64_t seed, Index count, const ImportOptions& options) {
-  const Json source{{"kind", task}, {"simulated", true}, {"seed", seed}};
-  const auto split = [](Index i) { return i % 6 == 4 ? "test" : i % 6 == 5 ? "validation" : "train"; };
-  Progress silent;
-  if (task == "ttm") {
-    ttm::Builder builder(simulate::chat_sensors(), source, {.paper = options.paper_protocol});
-    const auto record = [&](Index i) {
-      ttm::Video video = simulate::chat(Rng(seed).fork(i));
-      video.name = text(task, '-', i), video.split = split(i);
-      return video;
-    };
-    return import_videos(options, builder, count, record, silent);
-  }
-  simulate::Scene scene = task == "classify"  ? simulate::classify()
-                          : task == "action"  ? simulate::action()
-                          : task == "speaker" ? simulate::speaker()
-                                              : simulate::behavior();
-  scene.schema.source = source;
-  const auto record = [&](Index i) -> Imported {
-    Rng rng = Rng(seed).fork(i);
-    return {split(i), {text(task, '-', i), scene.record(rng)}};
-  };
-  import_each(options, scene.schema, count, record, silent);
+struct Importer {
+  Import (*plan)(const ImportOptions&);
+  std::string takes;  // besides the options that all take
+};
+
+const std::map<std::string, Importer>& importers() {
+  const std::string media = " --size --fps --pictures --sample-rate ";
+  static const std::map<std::string, Importer> all{
+      {"clips", {clips::plan, media + "--seconds"}},
+      {"states", {states::plan, media + "--protocol"}},
+      {"epic", {epic::plan, media + "--seconds --annotations"}},
+      {"easycom", {easycom::plan, media + "--seconds --task --protocol"}},
+      {"aria", {aria::plan, media}},
+      {"ego4d", {ego4d::plan, media + "--annotations --protocol --ttm-rule"}},
+      {"grid", {grid::plan, "--annotations"}},
+      {"eyenavgs", {eyenavgs::plan, ""}},
+      {"ami", {ami::plan, "--protocol"}},
+      {"teacher", {nullptr, "--name"}}};
+  return all;
+}
+
+/// An option whose value is one of two words, and sets `value` if it is the second.
+template <class Flag>
+void add_choice(CLI::App* app, const char* name, const char* off, const char* on, Flag& value,
+                const char* help) {
+  app->add_option_function<std::string>(
+         name, [&value, on](const std::string& word) { value = word == on; }, help)
+      ->check(CLI::IsMember({off, on}));
+}
+
+constexpr const char* kProtocol = "For talking-to-me: paper lets labels and the future into the inputs";
+
+void add_import_options(CLI::App* importer, ImportOptions& options) {
+  importer->add_option("--limit", options.limit, "Only this many recordings, from all splits")
+      ->check(CLI::PositiveNumber);
+  importer->add_flag("--strict,!--skip-bad", options.strict, "Stop at anything that would be skipped");
+  importer->add_flag("--dry-run", options.dry_run, "Only say how much disk it would take");
+  CLI::Option_group* own = importer->add_option_group("For some kinds");
+  own->add_option("--annotations,--align", options.annotations, "Their folder, if it lies elsewhere")
+      ->check(CLI::ExistingDirectory);
+  own->add_option_function<std::array<Index, 2>>(
+         "--size", [&](const auto& size) { options.size = size; }, "WIDTHxHEIGHT of the stored pictures")
+      ->delimiter('x')
+      ->check(CLI::Range(8, 4096));
+  own->add_option("--fps", options.frame_rate, "Frames a second")->check(CLI::Range(0.1, 240.0));
+  own->add_option("--sample-rate", options.sample_rate, "Of the sound, in Hz; by default 16000")
+      ->check(CLI::Range(4000, 192000));
+  own->add_option("--seconds", options.seconds, "Length of an example")->check(CLI::Range(0.05, 600.0));
+  add_choice(own, "--pictures", "raw", "jpeg", options.jpeg, "How they are stored");
+  add_choice(own, "--task", "speaker", "ttm", options.for_ttm, "Which trainer it is for");
+  add_choice(own, "--protocol", "causal", "paper", options.paper_protocol, kProtocol);
+  add_choice(own, "--ttm-rule", "target", "is_at_me", options.is_at_me,
+             "Which of Ego4D's fields means talking to me");
 }
 
 int run(int argc, char** argv) {
   CLI::App app("Simulates, imports, inspects and exports sets for Ego's trainers.");
-  std::string kind, source, out, aligns, name, protocol = "causal";
-  bool force = false, skip_bad = false;
+  std::string kind, source, out, name;
+  ImportOptions options;
+  const bool& force = options.replace;
   const auto command = [&](const char* verb, const char* help) {
     CLI::App* sub = app.add_subcommand(verb, help);
-    sub->add_flag("--force", force, "Replace what is already there");
+    sub->add_flag("--force", options.replace, "Replace what is already there");
     return sub;
   };
-
-  const auto add_protocol = [&](CLI::App* sub) {
-    sub->add_option("--protocol", protocol,
-                    "For talking-to-me: paper lets labels and the future into the inputs")
-        ->check(CLI::IsMember({"causal", "paper"}))
-        ->capture_default_str();
-  };
-  const auto options = [&]() -> ImportOptions {
-    if (protocol == "paper" && kind != "ttm" && kind != "ami")
-      throw CLI::ValidationError("--protocol", "goes with talking-to-me, not with " + kind);
-    return {source.empty() ? kind : source, out, skip_bad, force, protocol == "paper"};
+  const auto check_free = [&] {
+    if (!out.empty() && exists(Path(out)) && !force)
+      fail_in(out, "already exists; pass --force to replace it");
   };
 
   std::uint64_t seed = 0;
@@ -98,51 +139,65 @@ int run(int argc, char** argv) {
   simulate->add_option("TASK", kind, "The trainer that it is for")
       ->required()
       ->check(CLI::IsMember({"classify", "action", "speaker", "behavior", "ttm"}));
-  simulate->add_option("--out", out, "The set folder to write")->required();
+  simulate->add_option("--out", options.out, "The set folder to write")->required();
   simulate->add_option("--seed", seed, "The same seed gives the same set")->check(CLI::NonNegativeNumber);
   simulate->add_option("--recordings", recordings, "How many")
       ->check(CLI::Range(12, 1'000'000))
       ->capture_default_str();
-  add_protocol(simulate);
+  add_choice(simulate, "--protocol", "causal", "paper", options.paper_protocol, kProtocol);
   simulate->callback([&] {
-    write_scene(kind, seed, recordings, options());
-    announce(out);
+    if (options.paper_protocol && kind != "ttm")
+      throw CLI::ValidationError("--protocol", "goes with ttm, not with " + kind);
+    options.source = kind;
+    Progress silent;
+    run_import(simulated(kind, seed, recordings, options.paper_protocol), options, silent);
+    std::cerr << "Wrote " << options.out.string() << ".\n";
   });
 
-  CLI::App* importer =
-      command("import", "Turn a downloaded data set into a set, or add a teacher's outputs to one");
-  importer->add_option("KIND", kind, "What to import")
-      ->required()
-      ->check(CLI::IsMember({"grid", "eyenavgs", "ami", "teacher"}));
-  importer->add_option("SOURCE", source, "The data set's folder, or the teacher's safetensors file")
+  CLI::App* importer = command(
+      "import", "Turn a data set or your own recordings into a set, or add a teacher's outputs to one");
+  importer->add_option("KIND", kind, "What to import")->required()->check(CLI::IsMember(importers()));
+  importer
+      ->add_option("SOURCE", options.source,
+                   "The data's folder, your CSV list, or the teacher's safetensors file")
       ->required();
-  importer->add_option("--out", out, "The set folder to write, or to add the teacher to")->required();
-  importer->add_option("--align", aligns, "grid: the folder of .align files, if it lies elsewhere")
-      ->check(CLI::ExistingDirectory);
-  importer->add_option("--name", name, "teacher: what to call it; by default, after its file");
-  importer->add_flag("--skip-bad", skip_bad, "Leave out files that cannot be read, and name them");
-  add_protocol(importer);
+  importer->add_option("--out", options.out, "The set folder to write, or to add the teacher to")->required();
+  add_import_options(importer, options);
+  CLI::App* particular = importer->get_option_group("For some kinds");
+  particular->add_option("--name", name, "What to call a teacher; by default, after its file");
   importer->callback([&] {
-    if (kind == "teacher")
-      return void(std::cout << to_text(teachers::import_outputs(
-                      source, out, name.empty() ? Path(source).stem().string() : name, force)));
+    const Importer& own = importers().at(kind);
+    for (const CLI::Option* option : particular->get_options()) {
+      if (!option->empty() && !own.takes.contains(option->get_name()))
+        throw CLI::ValidationError(option->get_name(), "does not go with " + kind);
+    }
+    if (own.plan == nullptr)
+      return void(
+          std::cout << to_text(teachers::import_outputs(
+              options.source, options.out, name.empty() ? options.source.stem().string() : name, force)));
     Progress progress = terminal_progress();
-    if (kind == "grid") grid::import_set(options(), aligns, progress);
-    if (kind == "eyenavgs") eyenavgs::import_set(options(), progress);
-    if (kind == "ami") ami::import_set(options(), progress);
-    announce(out);
+    run_import(own.plan(options), options, progress);
   });
 
-  CLI::App* look = command("inspect", "Check a set, and print what it holds as JSON");
+  CLI::App* look = command("inspect", "Check a set, print what it holds as JSON, and draw a contact sheet");
   look->add_option("SET", source, "The set folder")->required();
-  look->callback([&] { std::cout << to_text(inspect(Set(Path(source)))); });
+  look->add_option("--sheet", out, "The HTML file to draw in; by default contact-sheet.html in the set");
+  look->callback([&] {
+    check_free();
+    const Set set{Path(source)};
+    std::cout << to_text(inspect(set)) << std::flush;
+    const Path file = out.empty() ? Path(source) / SetWriter::kSheet : Path(out);
+    if (out.empty() && ::access(source.c_str(), W_OK) != 0)
+      return void(std::cerr << "The set is read-only; --sheet draws its contact sheet elsewhere.\n");
+    write_file(file, [page = contact_sheet(set)](std::ostream& stream) { stream << page; });
+    std::cerr << "Contact sheet: " << file.string() << '\n';
+  });
 
   CLI::App* exporter = command("export", "List a set's examples and classes as JSON, for an outside teacher");
   exporter->add_option("SET", source, "The set folder")->required();
   exporter->add_option("--out", out, "A file to write instead of standard output");
   exporter->callback([&] {
-    if (!out.empty() && exists(Path(out)) && !force)
-      fail_in(out, "already exists; pass --force to replace it");
+    check_free();
     const auto write = [json = teachers::export_examples(Set(Path(source)))](std::ostream& stream) {
       stream << to_text(json);
     };

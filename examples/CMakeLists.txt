@@ -12,7 +12,7 @@ foreach(task classify speaker action behavior)
 endforeach()
 
 add_executable(ego-ttm ttm.cpp)
-target_link_libraries(ego-ttm PRIVATE ego::compiled CLI11::CLI11)
+target_link_libraries(ego-ttm PRIVATE ego_data_tools CLI11::CLI11)
 target_compile_options(ego-ttm PRIVATE $<$<CONFIG:Release>:-O1>)
 install(TARGETS ego-ttm)
 

@@ -1,19 +1,21 @@
 #include <algorithm>
 #include <map>
 
-#include "ami/ami.hpp"
 #include "ami/cues.hpp"
 #include "conversations.hpp"
 #include "files/search.hpp"
+#include "importers.hpp"
 
 namespace ego::ami {
 namespace {
 
+std::string split_of(const std::string& meeting) {
+  return meeting.starts_with("IS1008") ? "test" : meeting.starts_with("IS") ? "train" : "validation";
+}
+
 /// An act without addressees hides the frames under it. What no act covers is background.
 ttm::Video worn_by(Index wearer, const Meeting& meeting, const std::string& name) {
-  ttm::Video video{text(name, '.', static_cast<char>('A' + wearer)), name.starts_with("IS1008") ? "test"
-                                                                     : name.starts_with("IS") ? "train"
-                                                                                              : "validation"};
+  ttm::Video video{text(name, '.', static_cast<char>('A' + wearer)), split_of(name)};
   double length = 0;
   for (Index who = 0; who < kPeople; ++who) {
     for (const ttm::Word& word : meeting[who].words)
@@ -36,7 +38,7 @@ ttm::Video worn_by(Index wearer, const Meeting& meeting, const std::string& name
 
 }  // namespace
 
-void import_set(const ImportOptions& options, Progress& progress) {
+Import plan(const ImportOptions& options) {
   std::map<std::string, Path> roots;  // by meeting
   for (const Path& file : files_under(options.source, {".xml"})) {
     const std::string name = file.filename();
@@ -45,18 +47,20 @@ void import_set(const ImportOptions& options, Progress& progress) {
   }
   if (roots.empty())
     fail_in(options.source, "holds no AMI annotations of visual focus (focus/MEETING.A.foa.xml)");
-  const std::vector meetings(roots.begin(), roots.end());
-  ttm::Builder builder(
+  const ttm::Builder builder(
       sensors(), {{"kind", "ami"}, {"credit", "the AMI Meeting Corpus (the AMI Consortium; CC BY 4.0)"}},
       {.paper = options.paper_protocol,
        .resample = false,
        .ranking = {ttm::kSelf, ttm::kToMe, ttm::kToOthers, ttm::kUnlabelled, ttm::kBackground},
        .word_delay = 0});
-  const auto read = [&](Index i) {
-    const auto& [name, root] = meetings[i / kPeople];
-    return worn_by(i % kPeople, read_meeting(root, name), name);
-  };
-  import_videos(options, builder, kPeople * std::ssize(meetings), read, progress);
+  Import import = conversations(builder);
+  for (const auto& [name, root] : roots) {
+    for (Index wearer = 0; wearer < kPeople; ++wearer)
+      import.jobs.push_back({text(name, '.', wearer), split_of(name), [=] {
+                               return built(builder, worn_by(wearer, read_meeting(root, name), name));
+                             }});
+  }
+  return import;
 }
 
 }  // namespace ego::ami

@@ -11,7 +11,8 @@
 namespace ego::aria {
 namespace {
 
-constexpr std::array kGazeFiles{"general_eye_gaze.csv", "generalized_eye_gaze.csv", "generalized_gaze.csv", "eyegaze.csv"};
+constexpr std::array kGazeFiles{"general_eye_gaze.csv", "generalized_eye_gaze.csv", "generalized_gaze.csv",
+                                "eyegaze.csv"};
 
 /// The folder of the recording that a gaze file belongs to.
 Path root_of(const Path& gaze) {
@@ -27,7 +28,8 @@ struct Files {
   explicit Files(const Path& gaze_file) : root(root_of(gaze_file)), gaze(gaze_file) {
     for (const Path& file : files_under(root, {".csv", ".mp4", ".wav"}, 2)) {
       const std::string name = lower_case(file.filename());
-      if (name == "closed_loop_trajectory.csv" || (name == "open_loop_trajectory.csv" && trajectory.empty())) trajectory = file;
+      if (name == "closed_loop_trajectory.csv" || (name == "open_loop_trajectory.csv" && trajectory.empty()))
+        trajectory = file;
       if (name == "mp4_to_vrs_time_ns.csv") times = file;
       if (name.ends_with(".mp4") && (video.empty() || name == "video.mp4")) video = file;
       if (name.starts_with("231-") && name.ends_with(".wav")) sound = file;
@@ -48,13 +50,18 @@ struct Files {
 class VideoClock {
  public:
   explicit VideoClock(const Files& files) {
-    if (files.video.empty()) fail_in(files.root, "has no video, unlike most recordings; export it with vrs_to_mp4");
+    if (files.video.empty())
+      fail_in(files.root, "has no video, unlike most recordings; export it with vrs_to_mp4");
     if (files.times.empty())
-      fail_in(files.video, "has no mp4_to_vrs_time_ns.csv beside it, so it cannot be lined up with the gaze; export it with --log_folder");
+      fail_in(files.video,
+              "has no mp4_to_vrs_time_ns.csv beside it, so it cannot be lined up with the gaze; export it "
+              "with --log_folder");
     CsvFile table(files.times, {{"mp4timens"}, {"vrsdevicetimens"}});
-    for (const Index own = table.column({"mp4timens"}), device = table.column({"vrsdevicetimens"}); table.next();) {
+    for (const Index own = table.column({"mp4timens"}), device = table.column({"vrsdevicetimens"});
+         table.next();) {
       rows_.emplace_back(table.number(own) / 1e9, static_cast<double>(table.whole_number(device)) / 1e9);
-      if (rows_.size() > 1 && rows_.back().second < rows_[rows_.size() - 2].second) fail_in(table.place(), "the time goes back");
+      if (rows_.size() > 1 && rows_.back().second < rows_[rows_.size() - 2].second)
+        fail_in(table.place(), "the time goes back");
     }
     if (rows_.empty()) fail_in(files.times, "has no rows");
   }
@@ -62,7 +69,8 @@ class VideoClock {
   /// `time` counts from the first frame.
   double operator()(double time) const {
     time += rows_[0].first;
-    const auto row = std::max(std::ranges::upper_bound(rows_, time + 0.002, {}, &Row::first) - 1, rows_.begin());
+    const auto row =
+        std::max(std::ranges::upper_bound(rows_, time + 0.002, {}, &Row::first) - 1, rows_.begin());
     return row->second + time - row->first;
   }
   double first() const { return rows_.front().second; }
@@ -77,45 +85,65 @@ class VideoClock {
 double sound_start(const Path& file) {
   const std::string name = file.stem(), digits = name.substr(name.rfind('-') + 1);
   double start = 0;
-  if (std::from_chars(digits.data(), digits.data() + digits.size(), start).ptr != digits.data() + digits.size())
+  if (std::from_chars(digits.data(), digits.data() + digits.size(), start).ptr !=
+      digits.data() + digits.size())
     fail_in(file, "its name must end in its start in seconds, as vrs extract-audio writes it");
   return start;
 }
 
-/// A tick's pose is known at the end of its 50 ms, so no picture or sound in a window is later than its last pose.
-void add_media(Recording& recording, const Piece& piece, const Files& files, const std::optional<VideoClock>& clock, const Schema& schema, const Path& scratch) {
-  const double start = static_cast<double>(piece.start - kTick) / 1e6, end = start + static_cast<double>(piece.poses.size()) / motion::kTicksPerSecond;
+/// A tick's pose is known at the end of its 50 ms, so no picture or sound in a window is later than its last
+/// pose.
+void add_media(Recording& recording, const Piece& piece, const Files& files,
+               const std::optional<VideoClock>& clock, const Schema& schema, const Path& scratch) {
+  const double start = static_cast<double>(piece.start - kTick) / 1e6,
+               end = start + static_cast<double>(piece.poses.size()) / motion::kTicksPerSecond;
   for (const Sensor& sensor : schema.sensors) {
     if (sensor.kind == SensorKind::video)
-      recording.tensors.merge(media::record(files.video, {sensor}, scratch, {.start = start, .end = end, .clock = *clock}).tensors);
+      recording.tensors.merge(
+          media::record(files.video, {sensor}, scratch, {.start = start, .end = end, .clock = *clock})
+              .tensors);
     if (sensor.kind != SensorKind::audio) continue;
-    if (files.sound.empty() && !clock) fail_in(files.root, "has no sound, unlike most recordings; export it with vrs extract-audio");
+    if (files.sound.empty() && !clock)
+      fail_in(files.root, "has no sound, unlike most recordings; export it with vrs extract-audio");
     const double zero = files.sound.empty() ? clock->first() : sound_start(files.sound);
-    recording.tensors.merge(media::record(files.sound.empty() ? files.video : files.sound, {sensor}, scratch, {.start = start - zero, .end = end - zero}).tensors);
+    recording.tensors.merge(media::record(files.sound.empty() ? files.video : files.sound, {sensor}, scratch,
+                                          {.start = start - zero, .end = end - zero})
+                                .tensors);
   }
 }
 
-Imported read(const Files& files, const std::string& name, const std::string& split, const Schema& schema, const Path& scratch) {
-  if (files.trajectory.empty()) fail_in(files.root, "has no closed_loop_trajectory.csv or open_loop_trajectory.csv");
+Imported read(const Files& files, const std::string& name, const std::string& split, const Schema& schema,
+              const Path& scratch) {
+  if (files.trajectory.empty())
+    fail_in(files.root, "has no closed_loop_trajectory.csv or open_loop_trajectory.csv");
   const Index camera = schema.first(SensorKind::video);
   std::optional<VideoClock> clock;
   if (camera >= 0) clock.emplace(files);
-  const std::vector<Piece> pieces = pieces_of(read_gaze(files.gaze), read_poses(files.trajectory, 5000), clock ? std::llround(clock->first() * 1e6) + kTick : 0,
+  const std::vector<Piece> pieces = pieces_of(read_gaze(files.gaze), read_poses(files.trajectory, 5000),
+                                              clock ? std::llround(clock->first() * 1e6) + kTick : 0,
                                               clock ? std::llround(clock->last() * 1e6) + kTick : kEnd);
   Imported own;
   double up = 0, ticks = 0;
   for (const Piece& piece : pieces) {
     // Examples end where a frame does.
-    const Index stride = camera >= 0 ? std::llround(motion::kTicksPerSecond / schema.sensors[camera].rate) : 2;
-    Recording recording = motion::recording_of(pieces.size() > 1 ? text(name, '#', &piece - pieces.data() + 1) : name, piece.poses, stride, !schema.targets.empty());
+    const Index stride =
+        camera >= 0 ? std::llround(motion::kTicksPerSecond / schema.sensors[camera].rate) : 2;
+    Recording recording =
+        motion::recording_of(pieces.size() > 1 ? text(name, '#', &piece - pieces.data() + 1) : name,
+                             piece.poses, stride, !schema.targets.empty());
     if (recording.examples() == 0) continue;
     for (const motion::Pose& pose : piece.poses) up += (pose.head * Eigen::Vector3d::UnitY()).y(), ++ticks;
     recording.file = absolute(files.gaze).lexically_normal();
     add_media(recording, piece, files, clock, schema, scratch);
     own.recordings.emplace_back(split, recording);
   }
-  if (own.recordings.empty()) fail_in(files.root, "its gaze, its poses and any video never go on together for two seconds; are they of one recording?");
-  if (up < 0.4 * ticks) own.notes.push_back("the head is mostly not upright in " + name + ", so its glasses may not have the first generation's axes");
+  if (own.recordings.empty())
+    fail_in(
+        files.root,
+        "its gaze, its poses and any video never go on together for two seconds; are they of one recording?");
+  if (up < 0.4 * ticks)
+    own.notes.push_back("the head is mostly not upright in " + name +
+                        ", so its glasses may not have the first generation's axes");
   return own;
 }
 
@@ -130,21 +158,27 @@ Import plan(const ImportOptions& options) {
       if (lower_case(file.filename()) == name) recordings.try_emplace(root_of(file), file);
     }
   }
-  if (recordings.empty()) fail_in(options.source, "holds no Aria gaze files (mps/eye_gaze/general_eye_gaze.csv)");
+  if (recordings.empty())
+    fail_in(options.source, "holds no Aria gaze files (mps/eye_gaze/general_eye_gaze.csv)");
 
   Import import{motion::schema()};
   import.schema.source = {{"kind", "aria"}};
-  const auto most = [&](const auto& has) { return 2 * std::ranges::count_if(std::views::values(recordings), has) >= std::ssize(recordings); };
+  const auto most = [&](const auto& has) {
+    return 2 * std::ranges::count_if(std::views::values(recordings), has) >= std::ssize(recordings);
+  };
   const bool films = most([](const Files& f) { return !f.video.empty(); });
   if (films) import.schema.sensors.push_back(options.camera("video", {96, 96}, 10, 1));
-  if (films && !std::ranges::contains(std::array{1.0, 2.0, 4.0, 5.0, 10.0, 20.0}, import.schema.sensors.back().rate))
+  if (films &&
+      !std::ranges::contains(std::array{1.0, 2.0, 4.0, 5.0, 10.0, 20.0}, import.schema.sensors.back().rate))
     fail_in("--fps", "must be 1, 2, 4, 5, 10 or 20, so that frames end where poses do");
-  if (most([&](const Files& f) { return !f.sound.empty() || (films && !f.video.empty()); })) import.schema.sensors.push_back(options.microphones(1));
+  if (most([&](const Files& f) { return !f.sound.empty() || (films && !f.video.empty()); }))
+    import.schema.sensors.push_back(options.microphones(1));
   if (!films) import.notes.emplace_back("most recordings have no exported video, so the set has none");
 
   for (const auto& [root, files] : recordings) {
     const Path relative = root.lexically_relative(source);
-    const std::string name = relative == "." || relative.string().starts_with("..") ? root.filename() : relative;
+    const std::string name =
+        relative == "." || relative.string().starts_with("..") ? root.filename() : relative;
     std::string split;
     try {
       split = stable_split(files.scene());
@@ -152,10 +186,12 @@ Import plan(const ImportOptions& options) {
       import.skipped.emplace_back(error.what());
       continue;
     }
-    import.jobs.push_back({name, split, [=, schema = import.schema] { return read(files, name, split, schema, options.out); }, [=] {
-                             const std::vector<Gaze> gazes = read_gaze(files.gaze);
-                             return gazes.empty() ? 0 : static_cast<double>(gazes.back().time - gazes[0].time) / 1e6;
-                           }});
+    import.jobs.push_back(
+        {name, split, [=, schema = import.schema] { return read(files, name, split, schema, options.out); },
+         [=] {
+           const std::vector<Gaze> gazes = read_gaze(files.gaze);
+           return gazes.empty() ? 0 : static_cast<double>(gazes.back().time - gazes[0].time) / 1e6;
+         }});
   }
   return import;
 }
@@ -166,7 +202,8 @@ Set read_recording(const Path& gaze, const Inputs& inputs, const Schema& trained
   schema.targets.clear();
   const Files files(absolute(gaze).lexically_normal());
   Set::Splits splits;
-  for (const auto& [split, recording] : read(files, files.root.filename(), "test", schema, std::filesystem::temp_directory_path()).recordings)
+  for (const auto& [split, recording] :
+       read(files, files.root.filename(), "test", schema, std::filesystem::temp_directory_path()).recordings)
     splits[split].push_back(recording);
   return {schema, splits, gaze};
 }

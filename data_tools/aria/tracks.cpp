@@ -20,7 +20,8 @@ Eigen::Quaterniond head_in_device() {
 /// The row's time, which must not be before `last`.
 std::int64_t next_time(const CsvFile& table, Index column, std::int64_t& last) {
   const std::int64_t time = table.whole_number(column);
-  if (time < last || time > std::int64_t{1} << 52) fail_in(table.place(), "the time goes from ", last, " to ", time);
+  if (time < last || time > std::int64_t{1} << 52)
+    fail_in(table.place(), "the time goes from ", last, " to ", time);
   return last = time;
 }
 
@@ -28,13 +29,16 @@ std::int64_t next_time(const CsvFile& table, Index column, std::int64_t& last) {
 
 std::vector<Gaze> read_gaze(const Path& file) {
   CsvFile table(file, {{"trackingtimestampus"}, {"pitchradscpf"}});
-  const Index time = table.column({"trackingtimestampus"}), pitch = table.column({"pitchradscpf"}), both = table.column({"yawradscpf"});
-  const Index left = both >= 0 ? both : table.column({"leftyawradscpf"}), right = both >= 0 ? both : table.column({"rightyawradscpf"});
+  const Index time = table.column({"trackingtimestampus"}), pitch = table.column({"pitchradscpf"}),
+              both = table.column({"yawradscpf"});
+  const Index left = both >= 0 ? both : table.column({"leftyawradscpf"}),
+              right = both >= 0 ? both : table.column({"rightyawradscpf"});
   if (left < 0 || right < 0) fail_in(file, "its header has neither yaw_rads_cpf nor a yaw for each eye");
   std::vector<Gaze> all;
   for (std::int64_t last = 0; table.next();) {
     // These are not spherical angles. The eyes' rays are not intersected, as they often diverge.
-    const Eigen::Vector3d direction((std::tan(table.number(left)) + std::tan(table.number(right))) / 2, std::tan(table.number(pitch)), 1);
+    const Eigen::Vector3d direction((std::tan(table.number(left)) + std::tan(table.number(right))) / 2,
+                                    std::tan(table.number(pitch)), 1);
     all.push_back({next_time(table, time, last), direction.normalized()});
   }
   return all;
@@ -42,11 +46,12 @@ std::vector<Gaze> read_gaze(const Path& file) {
 
 std::vector<HeadPose> read_poses(const Path& file, std::int64_t spacing) {
   std::vector<CsvFile::Names> names{{"trackingtimestampus"}};
-  for (const std::string part : {"tx", "ty", "tz", "qx", "qy", "qz", "qw"}) names.push_back({part + "worlddevice", part + "odometrydevice"});
+  for (const std::string part : {"tx", "ty", "tz", "qx", "qy", "qz", "qw"})
+    names.push_back({part + "worlddevice", part + "odometrydevice"});
   CsvFile table(file, names);
-  std::vector<Index> at;
-  for (const CsvFile::Names& own : names) at.push_back(table.column(own));
-  const Index id = table.column({"graphuid"}) >= 0 ? table.column({"graphuid"}) : table.column({"sessionuid"});
+  const std::vector<Index> at = table.columns(names);
+  const Index id =
+      table.column({"graphuid"}) >= 0 ? table.column({"graphuid"}) : table.column({"sessionuid"});
   const Eigen::Quaterniond head = head_in_device();
 
   std::vector<HeadPose> all;
@@ -55,21 +60,29 @@ std::vector<HeadPose> read_poses(const Path& file, std::int64_t spacing) {
   for (std::int64_t last = 0; table.next();) {
     const std::int64_t time = next_time(table, at[0], last);
     if (!all.empty() && time - all.back().time < spacing) continue;
-    const Eigen::Quaterniond device(table.number(at[7]), table.number(at[4]), table.number(at[5]), table.number(at[6]));
-    if (std::abs(device.norm() - 1) > 0.1) fail_in(table.place(), "its quaternion has length ", device.norm(), ", so it is not a rotation");
+    const Eigen::Quaterniond device(table.number(at[7]), table.number(at[4]), table.number(at[5]),
+                                    table.number(at[6]));
+    if (std::abs(device.norm() - 1) > 0.1)
+      fail_in(table.place(), "its quaternion has length ", device.norm(), ", so it is not a rotation");
     worlds += std::exchange(world, table.text(id)) != table.text(id) ? 1 : 0;
-    all.push_back({time, device.normalized() * head, {table.number(at[1]), table.number(at[2]), table.number(at[3])}, worlds});
+    all.push_back({time,
+                   device.normalized() * head,
+                   {table.number(at[1]), table.number(at[2]), table.number(at[3])},
+                   worlds});
   }
   return all;
 }
 
-std::vector<Piece> pieces_of(const std::vector<Gaze>& gazes, const std::vector<HeadPose>& poses, std::int64_t from, std::int64_t to) {
+std::vector<Piece> pieces_of(const std::vector<Gaze>& gazes, const std::vector<HeadPose>& poses,
+                             std::int64_t from, std::int64_t to) {
   constexpr std::int64_t kStale = 250'000;
-  const Eigen::Quaterniond y_up = Eigen::Quaterniond::FromTwoVectors(Eigen::Vector3d::UnitZ(), Eigen::Vector3d::UnitY());
+  const Eigen::Quaterniond y_up =
+      Eigen::Quaterniond::FromTwoVectors(Eigen::Vector3d::UnitZ(), Eigen::Vector3d::UnitY());
   std::vector<Piece> pieces;
   if (gazes.empty() || poses.empty()) return pieces;
   Index world = -1;  // of the piece that is going on
-  for (std::int64_t time = std::max({from, gazes[0].time, poses[0].time}); time <= std::min({to, gazes.back().time + kTick, poses.back().time}); time += kTick) {
+  for (std::int64_t time = std::max({from, gazes[0].time, poses[0].time});
+       time <= std::min({to, gazes.back().time + kTick, poses.back().time}); time += kTick) {
     const auto gaze = std::ranges::upper_bound(gazes, time, {}, &Gaze::time) - 1;
     const auto pose = std::ranges::upper_bound(poses, time, {}, &HeadPose::time) - 1;
     if (const bool blind = time - gaze->time > kStale; blind || time - pose->time > kStale) {
@@ -77,7 +90,8 @@ std::vector<Piece> pieces_of(const std::vector<Gaze>& gazes, const std::vector<H
       continue;
     }
     if (std::exchange(world, pose->world) != pose->world) pieces.push_back({time, {}});
-    pieces.back().poses.push_back({y_up * pose->head, y_up * pose->head * gaze->direction, y_up * pose->position});
+    pieces.back().poses.push_back(
+        {y_up * pose->head, y_up * pose->head * gaze->direction, y_up * pose->position});
   }
   return pieces;
 }

@@ -5,7 +5,8 @@
 
 #include "motion/poses.hpp"
 
-// The gaze and trajectory files of Aria's machine perception services. Times are the device's, in microseconds.
+// The gaze and trajectory files of Aria's machine perception services. Times are the device's, in
+// microseconds.
 namespace ego::aria {
 
 inline constexpr std::int64_t kTick = 50'000;
@@ -33,8 +34,9 @@ struct Piece {
   std::vector<motion::Pose> poses;
 };
 
-/// The stretches within [from, to] in which gaze and poses both go on, in one world. Each tick takes the latest
-/// of both.
-std::vector<Piece> pieces_of(const std::vector<Gaze>& gazes, const std::vector<HeadPose>& poses, std::int64_t from, std::int64_t to);
+/// The stretches within [from, to] in which gaze and poses both go on, in one world. Each tick takes the
+/// latest of both.
+std::vector<Piece> pieces_of(const std::vector<Gaze>& gazes, const std::vector<HeadPose>& poses,
+                             std::int64_t from, std::int64_t to);
 
 }  // namespace ego::aria

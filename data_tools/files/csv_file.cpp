@@ -13,7 +13,8 @@ namespace ego {
 
 Bytes map_data(const Path& file) {
   Bytes bytes = map_file(file);
-  if (bytes.view().starts_with("version https://git-lfs")) fail_in(file, "is only a Git LFS pointer; run git lfs pull");
+  if (bytes.view().starts_with("version https://git-lfs"))
+    fail_in(file, "is only a Git LFS pointer; run git lfs pull");
   return bytes;
 }
 
@@ -52,7 +53,8 @@ CsvFile::CsvFile(const Path& file, const std::vector<Names>& required)
   const auto lacking = [&](const Names& titles) {
     Names missing;
     for (const Names& names : required) {
-      if (std::ranges::none_of(titles, [&](const std::string& title) { return std::ranges::contains(names, key(title)); }))
+      if (std::ranges::none_of(
+              titles, [&](const std::string& title) { return std::ranges::contains(names, key(title)); }))
         missing.push_back(join(names, " or "));
     }
     return missing;
@@ -65,7 +67,7 @@ CsvFile::CsvFile(const Path& file, const std::vector<Names>& required)
     }
   }
   if (!lacking(titles_).empty()) fail_in(file, "its header lacks the columns ", join(lacking(titles_)));
-  for (const Names& names : required) column(names);
+  columns(required);  // throws for one that is there twice
 }
 
 CsvFile::~CsvFile() = default;
@@ -86,13 +88,20 @@ Index CsvFile::column(const Names& names) const {
   return found;
 }
 
+std::vector<Index> CsvFile::columns(const std::vector<Names>& all) const {
+  return all | std::views::transform([&](const Names& names) { return column(names); }) |
+         std::ranges::to<std::vector>();
+}
+
 /// A line, or several if a quoted cell holds line ends.
 std::string_view CsvFile::next_record() {
   line_ = ++lines_read_;
   std::size_t end = 0;
   bool quoted = false;
   for (; end < rest_.size() && (quoted || (rest_[end] != '\n' && rest_[end] != '\r')); ++end) {
-    if (rest_[end] == '"') quoted = !quoted && (end == 0 || rest_[end - 1] == separator_ || rest_[end - 1] == '"') && !titles_.empty();
+    if (rest_[end] == '"')
+      quoted =
+          !quoted && (end == 0 || rest_[end - 1] == separator_ || rest_[end - 1] == '"') && !titles_.empty();
     lines_read_ += rest_[end] == '\n' ? 1 : 0;
   }
   if (quoted) fail_in(place(), "a quote is never closed");
@@ -104,7 +113,8 @@ std::string_view CsvFile::next_record() {
 bool CsvFile::next() {
   for (cells_.clear(); cells_.empty() && !rest_.empty();) parser_->split(next_record(), separator_, cells_);
   if (cells_.empty()) return false;
-  if (cells_.size() > titles_.size()) fail_in(place(), "has ", cells_.size(), " fields, but the header has ", titles_.size());
+  if (cells_.size() > titles_.size())
+    fail_in(place(), "has ", cells_.size(), " fields, but the header has ", titles_.size());
   cells_.resize(titles_.size());
   return true;
 }
@@ -127,14 +137,17 @@ std::string CsvFile::text(Index column) const {
 
 double CsvFile::parsed(Index column, std::string digits) {
   if (const std::size_t mark = digits.find_first_of(".,"); mark != digits.npos) {
-    const bool may_be_thousands = separator_ == ',' && digits[mark] == ',' && digits.size() - mark == 4 && decimal_mark_ != ',';
+    const bool may_be_thousands =
+        separator_ == ',' && digits[mark] == ',' && digits.size() - mark == 4 && decimal_mark_ != ',';
     if (may_be_thousands || (decimal_mark_ != 0 && decimal_mark_ != digits[mark]))
       refuse_cell(column, "a number with the file's one decimal mark, and no thousands separator");
     decimal_mark_ = std::exchange(digits[mark], '.');
   }
   double value = 0;
-  const auto [end, error] = std::from_chars(digits.data() + (digits.starts_with('+') ? 1 : 0), digits.data() + digits.size(), value);
-  if (error != std::errc() || end != digits.data() + digits.size() || !std::isfinite(value)) refuse_cell(column, "a number");
+  const auto [end, error] = std::from_chars(digits.data() + (digits.starts_with('+') ? 1 : 0),
+                                            digits.data() + digits.size(), value);
+  if (error != std::errc() || end != digits.data() + digits.size() || !std::isfinite(value))
+    refuse_cell(column, "a number");
   return value;
 }
 
@@ -145,7 +158,8 @@ std::int64_t CsvFile::whole_number(Index column) const {
   std::int64_t value = 0;
   const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
   const std::string_view rest(end, cell.data() + cell.size());
-  const bool whole = rest.empty() || ((rest[0] == '.' || rest[0] == ',') && rest.size() != 4 && rest.find_first_not_of('0', 1) == rest.npos);
+  const bool whole = rest.empty() || ((rest[0] == '.' || rest[0] == ',') && rest.size() != 4 &&
+                                      rest.find_first_not_of('0', 1) == rest.npos);
   if (error != std::errc() || !whole) refuse_cell(column, "a whole number");
   return value;
 }
@@ -153,9 +167,11 @@ std::int64_t CsvFile::whole_number(Index column) const {
 double CsvFile::seconds(Index column) {
   const std::string& cell = cells_[column];
   if (!cell.contains(':')) return number(column);
-  if (std::ranges::count(cell, ':') > 2 || cell.contains('-')) refuse_cell(column, "seconds, or [HOURS:]MINUTES:SECONDS");
+  if (std::ranges::count(cell, ':') > 2 || cell.contains('-'))
+    refuse_cell(column, "seconds, or [HOURS:]MINUTES:SECONDS");
   double total = 0;
-  for (const auto part : std::views::split(cell, ':')) total = 60 * total + parsed(column, {part.begin(), part.end()});
+  for (const auto part : std::views::split(cell, ':'))
+    total = 60 * total + parsed(column, {part.begin(), part.end()});
   return total;
 }
 

@@ -15,7 +15,8 @@ namespace ego {
 Bytes map_data(const Path& file);
 
 /// A CSV file as people save it, read a row at a time. A header's case, spaces and punctuation do not matter.
-/// The separator is whichever of , ; | and tab makes a header of one of the first lines. Empty rows are skipped.
+/// The separator is whichever of , ; | and tab makes a header of one of the first lines. Empty rows are
+/// skipped.
 class CsvFile {
  public:
   /// Spellings of one column's name, as key() gives them.
@@ -33,9 +34,11 @@ class CsvFile {
   const std::vector<std::string>& titles() const { return titles_; }
   /// Its position, or kAbsent.
   Index column(const Names& names) const;
+  std::vector<Index> columns(const std::vector<Names>& all) const;
 
   /// Moves to the next row; false after the last.
   bool next();
+  Index line() const { return line_; }
   /// The file and the row's line.
   std::string place() const;
 

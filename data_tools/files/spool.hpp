@@ -47,7 +47,8 @@ class Spool {
   void flush() {
     if (!file_.is_open()) file_.open(path_, std::ios::binary | std::ios::noreplace);
     if (!(file_ << held_ << std::flush))
-      throw std::runtime_error(text(path_.parent_path().string(), ": cannot write: ", std::generic_category().message(errno)));
+      throw std::runtime_error(
+          text(path_.parent_path().string(), ": cannot write: ", std::generic_category().message(errno)));
     held_.clear();
   }
 

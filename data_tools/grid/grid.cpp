@@ -4,10 +4,13 @@
 #include <optional>
 #include <vector>
 
+#include <ego/ops/join.hpp>
+
 #include "files/search.hpp"
 #include "grid/align.hpp"
 #include "grid/grid.hpp"
 #include "grid/mouth.hpp"
+#include "importers.hpp"
 #include "media/decode.hpp"
 
 namespace ego::grid {
@@ -34,21 +37,33 @@ Schema schema_for(const std::vector<std::vector<Word>>& clips) {
   return schema;
 }
 
-media::Clip decode(const Path& video, const Path& audio) {
-  media::Clip clip = media::decode(
-      video, {kFrameRate, kFrameHeight, kFrameWidth, video == audio ? kSampleRate : 0, kLongest});
-  if (video != audio)
-    clip.sound = media::decode(audio, {.sample_rate = kSampleRate, .longest = kLongest}).sound;
-  if (std::abs(clip.aspect - 1.25) > 0.1)
-    fail_in(video, "its picture is ", decimals(clip.aspect, 2),
+struct Clip {
+  Tensor<std::uint8_t> frames;
+  Tensor<std::int16_t> sound;
+};
+
+Clip decode(const Path& video, const Path& audio) {
+  const media::Probe probe = media::probe(video);
+  const double aspect = static_cast<double>(probe.width) / std::max<double>(probe.height, 1);
+  if (probe.width > 0 && std::abs(aspect - 1.25) > 0.1)
+    fail_in(video, "its picture is ", decimals(aspect, 2),
             " times as wide as high, but a GRID clip's is 1.25 (360 x 288)");
-  if (!any(clip.sound != 0)) fail_in(audio, "has no sound: its audio track is silent");
-  return clip;
+  pool::Vector<Tensor<std::uint8_t>> frames;
+  std::vector<std::int16_t> sound;
+  const media::Sink sink{
+      [&](const Tensor<std::uint8_t>& frame) { frames.push_back(raw::clone(frame, all_axes(3))); },
+      [&](std::span<const std::int16_t> samples) { sound.append_range(samples); }};
+  media::decode(video, {kFrameRate, kFrameHeight, kFrameWidth, video == audio ? kSampleRate : 0, kLongest},
+                sink);
+  if (video != audio) media::decode(audio, {.sample_rate = kSampleRate, .longest = kLongest}, sink);
+  if (std::ranges::count(sound, 0) == std::ssize(sound))
+    fail_in(audio, "has no sound: its audio track is silent");
+  return {stack(frames), tensor<std::int16_t>({std::ssize(sound), 1}, sound)};
 }
 
 Recording recording_of(const std::string& name, const Path& video, const Path& audio,
                        const std::vector<Word>& words, const Schema& schema) {
-  const media::Clip clip = decode(video, audio);
+  const Clip clip = decode(video, audio);
   const double seen = static_cast<double>(clip.frames.dim(0)) / kFrameRate,
                heard = static_cast<double>(clip.sound.dim(0)) / kSampleRate;
   const double length = std::min(seen, heard),
@@ -94,35 +109,35 @@ std::map<std::string, Path> clips_under(const Path& source) {
 
 }  // namespace
 
-void import_set(const ImportOptions& options, const Path& aligns, Progress& progress) {
-  const std::map<std::string, Path> by_name = clips_under(options.source);
-  const std::vector<std::pair<std::string, Path>> clips(by_name.begin(), by_name.end());
-  const Index count = std::ssize(clips);
-
+Import plan(const ImportOptions& options) {
+  const std::map<std::string, Path> clips = clips_under(options.source);
   AlignFinder finder;
-  finder.search(aligns.empty() ? options.source : aligns);
-  std::vector<std::vector<Word>> words(count);
-  for (Index i = 0; i < count; ++i) {
+  finder.search(options.annotations.empty() ? options.source : options.annotations);
+  Import import;
+  std::vector<std::vector<Word>> words;
+  for (const Path& clip : std::views::values(clips)) {
+    words.emplace_back();
     try {
-      const std::optional<Path> align = finder.find(clips[i].second);
-      if (!align) fail_in(clips[i].second, "has no .align file of its name; give their folder with --align");
-      words[i] = read_align(*align);
+      const std::optional<Path> align = finder.find(clip);
+      if (!align) fail_in(clip, "has no .align file of its name; give their folder with --align");
+      words.back() = read_align(*align);
     } catch (const Error& error) {
-      options.refuse(error.what(), progress);
+      import.skipped.emplace_back(error.what());
     }
   }
 
-  Schema schema = schema_for(words);
-  for (const int snr : {10, 0, -5, -10, -20}) schema.conditions.push_back({text(snr), snr});
-  const auto read = [&](Index i) -> Imported {
-    if (words[i].empty()) return {};
-    const auto& [name, file] = clips[i];
-    return {i % 9 == 4   ? "test"
-            : i % 9 == 7 ? "validation"
-                         : "train",
-            recording_of(name, file, file, words[i], schema)};
-  };
-  import_each(options, schema, count, read, progress);
+  import.schema = schema_for(words);
+  for (const int snr : {10, 0, -5, -10, -20}) import.schema.conditions.push_back({text(snr), snr});
+  const auto schema = std::make_shared<const Schema>(import.schema);
+  for (const auto& [i, clip] : std::views::enumerate(clips)) {  // a bad clip moves no other to another split
+    if (words[i].empty()) continue;
+    const std::string split = i % 9 == 4 ? "test" : i % 9 == 7 ? "validation" : "train";
+    const auto read = [=, own = words[i]] {
+      return Imported{{{split, recording_of(clip.first, clip.second, clip.second, own, *schema)}}};
+    };
+    import.jobs.push_back({clip.first, split, read, [] { return 3.0; }});
+  }
+  return import;
 }
 
 Set read_clip(const Path& clip, const Inputs& inputs) {

@@ -15,9 +15,12 @@ Recorded record_sensors(const Path& file, const Inputs& inputs, const Schema& sc
   Recorded apart{{}, 1e9};
   for (const Sensor& sensor : schema.sensors) {
     if (sensor.kind == SensorKind::series && !schema.from("clips"))
-      fail_in(file, "the run's sensor '", sensor.name, "' is ", sensor.describe(), ", which a video does not hold; give it a set");
-    if (sensor.kind == SensorKind::series && inputs.contains(sensor.name)) tables[sensor.name] = inputs.at(sensor.name);
-    if (sensor.kind == SensorKind::series || (!inputs.contains(sensor.name) && !std::ranges::contains(together, sensor.kind, &Sensor::kind))) {
+      fail_in(file, "the run's sensor '", sensor.name, "' is ", sensor.describe(),
+              ", which a video does not hold; give it a set");
+    if (sensor.kind == SensorKind::series && inputs.contains(sensor.name))
+      tables[sensor.name] = inputs.at(sensor.name);
+    if (sensor.kind == SensorKind::series ||
+        (!inputs.contains(sensor.name) && !std::ranges::contains(together, sensor.kind, &Sensor::kind))) {
       together.push_back(sensor);
       continue;
     }
@@ -25,7 +28,9 @@ Recorded record_sensors(const Path& file, const Inputs& inputs, const Schema& sc
     apart.tensors.merge(own.tensors), apart.seconds = std::min(apart.seconds, own.seconds);
   }
   if (together.empty()) return apart;
-  Recorded own = schema.from("clips") ? clips::record(file, tables, {.sensors = together, .source = schema.source}, scratch) : record(file, together, scratch);
+  Recorded own = schema.from("clips")
+                     ? clips::record(file, tables, {.sensors = together, .source = schema.source}, scratch)
+                     : record(file, together, scratch);
   own.tensors.merge(apart.tensors), own.seconds = std::min(own.seconds, apart.seconds);
   return own;
 }
@@ -35,15 +40,19 @@ Recorded record_sensors(const Path& file, const Inputs& inputs, const Schema& sc
 Set read_clip(const Path& file, const Inputs& inputs, const Schema& trained_on) {
   if (trained_on.from("grid")) return grid::read_clip(file, inputs);
   for (const auto& entry : inputs) {
-    if (!std::ranges::contains(trained_on.sensors, entry.first, &Sensor::name)) fail_in("--input", "the run has no sensor '", entry.first, "'");
+    if (!std::ranges::contains(trained_on.sensors, entry.first, &Sensor::name))
+      fail_in("--input", "the run has no sensor '", entry.first, "'");
   }
-  const auto [tensors, seconds] = record_sensors(file, inputs, trained_on, std::filesystem::temp_directory_path());
+  const auto [tensors, seconds] =
+      record_sensors(file, inputs, trained_on, std::filesystem::temp_directory_path());
   Recording recording{file.stem(), tensors};
   const double half = trained_on.sensors[0].seconds() / 2;
   // One window of a clip is the one that the importer would make of it.
   const double middle = centred(trained_on.sensors[0], seconds / 2);
-  const double first = trained_on.from("clips") ? middle - half * std::max(std::floor(middle / half + 1e-6) - 1, 0.0) : half;
-  recording.tensors["time"] = arange<double>(first, std::max({seconds - half, first, trained_on.from("clips") ? middle : 0}) + 1e-6, half);
+  const double first =
+      trained_on.from("clips") ? middle - half * std::max(std::floor(middle / half + 1e-6) - 1, 0.0) : half;
+  recording.tensors["time"] = arange<double>(
+      first, std::max({seconds - half, first, trained_on.from("clips") ? middle : 0}) + 1e-6, half);
   return {{trained_on.sensors}, {{"test", {recording}}}, file};
 }
 

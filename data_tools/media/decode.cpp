@@ -16,7 +16,9 @@ Owned<AVFormatContext, avformat_close_input> open(const Path& path) {
   AVFormatContext* opened = nullptr;
   const int code = avformat_open_input(&opened, ("file:" + path.string()).c_str(), nullptr, &options);
   av_dict_free(&options);
-  check(code, path, code == AVERROR_INVALIDDATA || code == AVERROR_EOF ? "is not a video or sound file, or is cut off" : "cannot be opened");
+  check(code, path,
+        code == AVERROR_INVALIDDATA || code == AVERROR_EOF ? "is not a video or sound file, or is cut off"
+                                                           : "cannot be opened");
   Owned<AVFormatContext, avformat_close_input> file(opened);
   check(avformat_find_stream_info(opened, nullptr), path, "is damaged or cut off");
   return file;
@@ -24,11 +26,13 @@ Owned<AVFormatContext, avformat_close_input> open(const Path& path) {
 
 Probe describe(AVFormatContext* file) {
   Probe own{std::max(static_cast<double>(file->duration) / AV_TIME_BASE, 0.0)};
-  if (const AVStream* sound = best_stream(file, AVMEDIA_TYPE_AUDIO)) own.channels = sound->codecpar->ch_layout.nb_channels;
+  if (const AVStream* sound = best_stream(file, AVMEDIA_TYPE_AUDIO))
+    own.channels = sound->codecpar->ch_layout.nb_channels;
   if (const AVStream* picture = best_stream(file, AVMEDIA_TYPE_VIDEO)) {
     own.height = picture->codecpar->height, own.width = picture->codecpar->width;
     if (Orientation(*picture).swapped) std::swap(own.height, own.width);
-    if (picture->duration > 0) own.seconds = static_cast<double>(picture->duration) * av_q2d(picture->time_base);
+    if (picture->duration > 0)
+      own.seconds = static_cast<double>(picture->duration) * av_q2d(picture->time_base);
   }
   return own;
 }
@@ -55,7 +59,8 @@ Probe decode(const Path& path, const Format& format, const Sink& sink) {
     more = code != AVERROR_EOF;
     if (more) check(code, path, "is damaged or cut off");
     if (more && packet->pts != AV_NOPTS_VALUE)
-      reached = std::max(reached, static_cast<double>(packet->pts + packet->duration) * av_q2d(file->streams[packet->stream_index]->time_base));
+      reached = std::max(reached, static_cast<double>(packet->pts + packet->duration) *
+                                      av_q2d(file->streams[packet->stream_index]->time_base));
     if (picture) picture->feed(more ? packet.get() : nullptr);
     if (sound) sound->feed(more ? packet.get() : nullptr);
   }
@@ -63,7 +68,8 @@ Probe decode(const Path& path, const Format& format, const Sink& sink) {
   if (!enough() && file->duration_estimation_method != AVFMT_DURATION_FROM_BITRATE) {
     if (picture) picture->check_complete();
     if (sound) sound->check_complete();
-    if (reached > 0 && reached < promised - 1) fail_in(path, "is cut off: it ends after ", reached, " of ", promised, " s");
+    if (reached > 0 && reached < promised - 1)
+      fail_in(path, "is cut off: it ends after ", reached, " of ", promised, " s");
   }
   if (picture) picture->finish();
   if (sound) sound->finish();

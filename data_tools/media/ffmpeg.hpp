@@ -31,7 +31,9 @@ inline void check(int code, const Path& path, const char* problem) {
 /// Null if there is none. An album's cover is no picture.
 inline AVStream* best_stream(AVFormatContext* file, AVMediaType type) {
   const int index = av_find_best_stream(file, type, -1, -1, nullptr, 0);
-  return index < 0 || (file->streams[index]->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0 ? nullptr : file->streams[index];
+  return index < 0 || (file->streams[index]->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0
+             ? nullptr
+             : file->streams[index];
 }
 
 /// The decoder of one stream, which hands each frame to take() with its time in seconds.
@@ -47,12 +49,15 @@ class Track {
     if (packet != nullptr && (packet->flags & AV_PKT_FLAG_CORRUPT) != 0)
       fail_in(path_, "is damaged or cut off after ", length(), " s");
     check(avcodec_send_packet(codec_.get(), packet), path_, "is damaged or cut off");
-    for (int code = 0; (code = avcodec_receive_frame(codec_.get(), frame_.get())) != AVERROR(EAGAIN) && code != AVERROR_EOF;) {
+    for (int code = 0; (code = avcodec_receive_frame(codec_.get(), frame_.get())) != AVERROR(EAGAIN) &&
+                       code != AVERROR_EOF;) {
       check(code, path_, "is damaged or cut off");
       const std::int64_t stamp = frame_->best_effort_timestamp;
-      const double time = stamp == AV_NOPTS_VALUE ? end_ : static_cast<double>(stamp) * av_q2d(stream_->time_base);
+      const double time =
+          stamp == AV_NOPTS_VALUE ? end_ : static_cast<double>(stamp) * av_q2d(stream_->time_base);
       if (!start_) start_ = time;
-      if (time - *start_ > format_.longest) fail_in(path_, "is longer than the limit of ", format_.longest, " s");
+      if (time - *start_ > format_.longest)
+        fail_in(path_, "is longer than the limit of ", format_.longest, " s");
       end_ = time + take(*frame_, time - *start_);
     }
     if (packet == nullptr && !start_) fail_in(path_, "has no ", what_);
@@ -65,12 +70,16 @@ class Track {
   /// After the whole file.
   void check_complete() const {
     const double promised = static_cast<double>(stream_->duration) * av_q2d(stream_->time_base);
-    if (length() < promised - 0.5) fail_in(path_, "is cut off: its ", what_, " ends after ", length(), " of ", promised, " s");
+    if (length() < promised - 0.5)
+      fail_in(path_, "is cut off: its ", what_, " ends after ", length(), " of ", promised, " s");
   }
 
  protected:
   Track(Path path, AVFormatContext* file, AVMediaType type, const Format& format)
-      : path_(std::move(path)), format_(format), stream_(best_stream(file, type)), what_(type == AVMEDIA_TYPE_VIDEO ? "picture" : "sound") {
+      : path_(std::move(path)),
+        format_(format),
+        stream_(best_stream(file, type)),
+        what_(type == AVMEDIA_TYPE_VIDEO ? "picture" : "sound") {
     if (stream_ == nullptr) fail_in(path_, "has no ", what_);
     const AVCodec* decoder = avcodec_find_decoder(stream_->codecpar->codec_id);
     if (decoder == nullptr) fail_in(path_, "this FFmpeg has no decoder for its ", what_);

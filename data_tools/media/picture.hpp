@@ -20,7 +20,8 @@ struct Orientation {
 
   explicit Orientation(const AVStream& stream) {
 #if LIBAVFORMAT_VERSION_MAJOR >= 61
-    const AVPacketSideData* side = av_packet_side_data_get(stream.codecpar->coded_side_data, stream.codecpar->nb_coded_side_data, AV_PKT_DATA_DISPLAYMATRIX);
+    const AVPacketSideData* side = av_packet_side_data_get(
+        stream.codecpar->coded_side_data, stream.codecpar->nb_coded_side_data, AV_PKT_DATA_DISPLAYMATRIX);
     const std::uint8_t* data = side != nullptr ? side->data : nullptr;
 #else
     const std::uint8_t* data = av_stream_get_side_data(&stream, AV_PKT_DATA_DISPLAYMATRIX, nullptr);
@@ -69,7 +70,8 @@ class Picture : public Track {
 #else
     const std::int64_t ticks = showing_->pkt_duration;
 #endif
-    return ticks > 0 ? static_cast<double>(ticks) * av_q2d(stream_->time_base) : 1 / (usual_ > 0 ? usual_ : format_.frame_rate);
+    return ticks > 0 ? static_cast<double>(ticks) * av_q2d(stream_->time_base)
+                     : 1 / (usual_ > 0 ? usual_ : format_.frame_rate);
   }
 
   /// A picture that starts just at a frame's middle is that frame's, however the file's clock rounds.
@@ -88,17 +90,23 @@ class Picture : public Track {
     frame.crop_left = format_.margin;
     check(av_frame_apply_cropping(&frame, AV_FRAME_CROP_UNALIGNED), path_, "its picture cannot be cropped");
     const Index colours = format_.colours;
-    const std::array kind{frame.width, frame.height, frame.format, static_cast<int>(frame.colorspace), static_cast<int>(frame.color_range)};
+    const std::array kind{frame.width, frame.height, frame.format, static_cast<int>(frame.colorspace),
+                          static_cast<int>(frame.color_range)};
     if (kind != std::exchange(kind_, kind)) {
-      scaler_ = sws_getCachedContext(scaler_, frame.width, frame.height, static_cast<AVPixelFormat>(frame.format), static_cast<int>(width_),
-                                     static_cast<int>(height_), colours == 1 ? AV_PIX_FMT_GRAY8 : AV_PIX_FMT_RGB24, SWS_AREA, nullptr, nullptr, nullptr);
+      scaler_ = sws_getCachedContext(
+          scaler_, frame.width, frame.height, static_cast<AVPixelFormat>(frame.format),
+          static_cast<int>(width_), static_cast<int>(height_),
+          colours == 1 ? AV_PIX_FMT_GRAY8 : AV_PIX_FMT_RGB24, SWS_AREA, nullptr, nullptr, nullptr);
       if (scaler_ == nullptr) fail_in(path_, "its picture cannot be scaled");
       const int* table = sws_getCoefficients(frame.colorspace);
-      if (colours == 3) sws_setColorspaceDetails(scaler_, table, frame.color_range == AVCOL_RANGE_JPEG ? 1 : 0, table, 1, 0, 1 << 16, 1 << 16);
+      if (colours == 3)
+        sws_setColorspaceDetails(scaler_, table, frame.color_range == AVCOL_RANGE_JPEG ? 1 : 0, table, 1, 0,
+                                 1 << 16, 1 << 16);
     }
     const std::array<std::uint8_t*, 4> planes{scaled_.mutable_data()};
     const std::array<int, 4> strides{static_cast<int>(stride_)};
-    check(sws_scale(scaler_, frame.data, frame.linesize, 0, frame.height, planes.data(), strides.data()), path_, "its picture cannot be scaled");
+    check(sws_scale(scaler_, frame.data, frame.linesize, 0, frame.height, planes.data(), strides.data()),
+          path_, "its picture cannot be scaled");
 
     const Index down = turn_.swapped ? colours : stride_, across = turn_.swapped ? stride_ : colours;
     upright_ = scaled_.view({colours, format_.height, format_.width}, {1, down, across});
@@ -108,7 +116,8 @@ class Picture : public Track {
 
   const Sink& sink_;
   Orientation turn_;
-  Index height_, width_, stride_, count_ = 0;  // before turning; the scaler writes whole vectors, so rows have room after them
+  Index height_, width_, stride_,
+      count_ = 0;  // before turning; the scaler writes whole vectors, so rows have room after them
   Tensor<std::uint8_t> scaled_, upright_;
   double usual_;  // frames a second
   Owned<AVFrame, av_frame_free> showing_{av_frame_alloc()};

@@ -10,7 +10,8 @@ namespace ego::media {
 void FrameStore::add(const Tensor<std::uint8_t>& frame) {
   ++count_;
   if (!sensor_.jpeg) {
-    const AnyTensor dense = raw::contiguous(AnyTensor(frame.defined() ? frame : zeros<std::uint8_t>(sensor_.shape)));
+    const AnyTensor dense =
+        raw::contiguous(AnyTensor(frame.defined() ? frame : zeros<std::uint8_t>(sensor_.shape)));
     return bytes_.append(std::span(dense.raw(), dense.bytes()));
   }
   std::vector<unsigned char> bytes = frame.defined() ? encode_jpeg(frame) : std::vector<unsigned char>();
@@ -20,21 +21,27 @@ void FrameStore::add(const Tensor<std::uint8_t>& frame) {
 }
 
 void FrameStore::put_in(TensorMap& tensors) {
-  tensors[sensor_.name] = sensor_.jpeg ? ranges_.rows(DType::i64, {2}) : bytes_.rows(DType::u8, sensor_.shape);
+  tensors[sensor_.name] =
+      sensor_.jpeg ? ranges_.rows(DType::i64, {2}) : bytes_.rows(DType::u8, sensor_.shape);
   if (sensor_.jpeg) tensors[sensor_.jpeg_name()] = bytes_.rows(DType::u8, {});
 }
 
 Recorded record(const Path& file, const std::vector<Sensor>& sensors, const Path& scratch, Format format) {
-  const auto camera = std::ranges::find(sensors, SensorKind::video, &Sensor::kind), ear = std::ranges::find(sensors, SensorKind::audio, &Sensor::kind);
+  const auto camera = std::ranges::find(sensors, SensorKind::video, &Sensor::kind),
+             ear = std::ranges::find(sensors, SensorKind::audio, &Sensor::kind);
   std::optional<FrameStore> frames;
   Spool sound(scratch);
   if (camera != sensors.end()) {
-    if (camera->shape[0] != 1 && camera->shape[0] != 3) fail_in(file, "a file gives grey or RGB pictures, but '", camera->name, "' is ", camera->describe());
-    format.frame_rate = camera->rate, format.colours = camera->shape[0], format.height = camera->shape[1], format.width = camera->shape[2];
+    if (camera->shape[0] != 1 && camera->shape[0] != 3)
+      fail_in(file, "a file gives grey or RGB pictures, but '", camera->name, "' is ", camera->describe());
+    format.frame_rate = camera->rate, format.colours = camera->shape[0], format.height = camera->shape[1],
+    format.width = camera->shape[2];
     frames.emplace(*camera, scratch);
   }
   if (ear != sensors.end()) format.sample_rate = static_cast<int>(ear->rate), format.channels = ear->shape[0];
-  decode(file, format, {[&](const Tensor<std::uint8_t>& frame) { frames->add(frame); }, [&](std::span<const std::int16_t> samples) { sound.append(samples); }});
+  decode(file, format,
+         {[&](const Tensor<std::uint8_t>& frame) { frames->add(frame); },
+          [&](std::span<const std::int16_t> samples) { sound.append(samples); }});
 
   Recorded own;
   if (ear != sensors.end()) {
@@ -45,11 +52,14 @@ Recorded record(const Path& file, const std::vector<Sensor>& sensors, const Path
   return own;
 }
 
-Recorded record_what_is_there(const Path& file, const std::vector<Sensor>& sensors, const Path& scratch, double end) {
+Recorded record_what_is_there(const Path& file, const std::vector<Sensor>& sensors, const Path& scratch,
+                              double end) {
   const Probe has = probe(file);
   std::vector<Sensor> present, absent;
   for (const Sensor& sensor : sensors) {
-    if (sensor.kind != SensorKind::series) ((sensor.kind == SensorKind::video ? has.width : has.channels) > 0 ? present : absent).push_back(sensor);
+    if (sensor.kind != SensorKind::series)
+      ((sensor.kind == SensorKind::video ? has.width : has.channels) > 0 ? present : absent)
+          .push_back(sensor);
   }
   if (present.empty()) fail_in(file, "has neither the picture nor the sound that is wanted");
   Recorded own = record(file, present, scratch, {.end = end});

@@ -13,7 +13,8 @@ namespace ego::media {
 /// One video sensor's frames as a set holds them, raw or as JPEG.
 class FrameStore {
  public:
-  FrameStore(Sensor sensor, const Path& scratch) : sensor_(std::move(sensor)), bytes_(scratch), ranges_(scratch) {}
+  FrameStore(Sensor sensor, const Path& scratch)
+      : sensor_(std::move(sensor)), bytes_(scratch), ranges_(scratch) {}
 
   Index count() const { return count_; }
   /// Undefined for a black one.
@@ -33,10 +34,12 @@ struct Recorded {
 
 /// Reads the first video sensor and the first audio sensor among `sensors`. Of `format`, the rates and sizes
 /// are set here. Long recordings wait in files in `scratch`.
-Recorded record(const Path& file, const std::vector<Sensor>& sensors, const Path& scratch, Format format = {});
+Recorded record(const Path& file, const std::vector<Sensor>& sensors, const Path& scratch,
+                Format format = {});
 
 /// The same, but a stream that the file lacks is black or silent.
-Recorded record_what_is_there(const Path& file, const std::vector<Sensor>& sensors, const Path& scratch, double end = 1e9);
+Recorded record_what_is_there(const Path& file, const std::vector<Sensor>& sensors, const Path& scratch,
+                              double end = 1e9);
 
 /// Black frames or silence.
 void add_blank(TensorMap& tensors, const Sensor& sensor, double seconds, const Path& scratch);

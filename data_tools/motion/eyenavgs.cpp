@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <charconv>
 
-#include "files/columns.hpp"
+#include "files/csv_file.hpp"
 #include "files/search.hpp"
+#include "importers.hpp"
 #include "motion/eyenavgs.hpp"
 #include "motion/poses.hpp"
 
@@ -17,13 +18,30 @@ constexpr double kBetweenEyes = 0.063;  // metres
 // Where each value starts among the columns.
 enum Column { kView, kTime, kPosition, kHead = kPosition + 3, kGaze = kHead + 4 };
 
+/// Those of each row, and where the row is.
+struct Columns {
+  static constexpr std::size_t kCount = kGaze + 4;
+
+  std::vector<double> values;
+  std::vector<Index> lines;
+
+  const double* row(std::size_t i) const { return &values[i * kCount]; }
+};
+
 Columns columns_of(const Path& file) {
   std::vector<std::vector<std::string>> names{{"viewindex"}, {"timestep", "timestamp"}};
   for (const auto& [prefix, axes] :
        {std::pair{"position", "xyz"}, {"quaternion", "xyzw"}, {"gazeq", "xyzw"}}) {
     for (const char axis : std::string_view(axes)) names.push_back({std::string(prefix) + axis});
   }
-  return read_columns(file, names);
+  CsvFile table(file, names);
+  const std::vector<Index> at = table.columns(names);
+  Columns all;
+  while (table.next()) {
+    for (const Index column : at) all.values.push_back(table.number(column));
+    all.lines.push_back(table.line());
+  }
+  return all;
 }
 
 /// Each scene has units of its own. The distance between the two eyes' rows gives them away.
@@ -107,28 +125,25 @@ Schema trace_schema() {
 
 }  // namespace
 
-void import_set(const ImportOptions& options, Progress& progress) {
-  std::vector<Path> files = files_under(options.source, {".csv"});
-  std::erase_if(files, [&](const Path& file) {
-    const bool other = user_of(file) < 0;
-    if (other && lower_case(file.stem()) != "scene_setting")
-      progress.line("ignored " + file.string() + ": its name is not userN_SCENE.csv");
-    return other;
-  });
-  if (files.empty()) fail_in(options.source, "holds no EyeNavGS traces (userN_SCENE.csv)");
-  const auto read = [&](Index i) -> Imported {
-    const std::vector<motion::Pose> poses = poses_in(files[i]);
-    if (poses.empty())
-      return {.remark = "dropped " + files[i].string() + ": its gaze never changes, so the tracker failed"};
-    const int user = user_of(files[i]) % 100;
-    return {
-        user <= 16   ? "train"
-        : user <= 19 ? "validation"
-                     : "test",
-        recording_of(files[i], poses,
-                     files[i].lexically_relative(options.source).replace_extension().generic_string(), true)};
-  };
-  import_each(options, trace_schema(), std::ssize(files), read, progress);
+Import plan(const ImportOptions& options) {
+  Import import{trace_schema()};
+  for (const Path& file : files_under(options.source, {".csv"})) {
+    const int user = user_of(file) % 100;
+    if (user < 0 && lower_case(file.stem()) != "scene_setting")
+      import.notes.emplace_back("a file whose name is not userN_SCENE.csv is ignored");
+    if (user < 0) continue;
+    const std::string name = file.lexically_relative(options.source).replace_extension().generic_string();
+    const std::string split = user <= 16 ? "train" : user <= 19 ? "validation" : "test";
+    const auto read = [=]() -> Imported {
+      const std::vector<motion::Pose> poses = poses_in(file);
+      if (poses.empty())
+        return {.notes = {"dropped " + file.string() + ": its gaze never changes, so the tracker failed"}};
+      return {{{split, recording_of(file, poses, name, true)}}};
+    };
+    import.jobs.push_back({name, split, read});
+  }
+  if (import.jobs.empty()) fail_in(options.source, "holds no EyeNavGS traces (userN_SCENE.csv)");
+  return import;
 }
 
 Set read_trace(const Path& file, const Inputs& inputs, const Schema& /*trained_on*/) {

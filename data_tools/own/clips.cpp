@@ -23,7 +23,8 @@ struct Source {
   void look() {
     for (const own::Row& row : rows) {
       for (const auto& [name, table] : row.tables) {
-        if (tables.try_emplace(name, table).first->second != table) fail_in(row.stretch.place, "gives its recording a second file for '", name, "'");
+        if (tables.try_emplace(name, table).first->second != table)
+          fail_in(row.stretch.place, "gives its recording a second file for '", name, "'");
       }
     }
     if (own::is_table(file)) tables[kOwnTable] = file;
@@ -62,15 +63,18 @@ std::vector<std::string> number_classes(own::Listing& listing) {
 void add_sensors(Schema& schema, const std::vector<Source>& sources, const ImportOptions& options) {
   std::vector<double> lengths;
   for (const Source& source : sources) {
-    for (const own::Row& row : source.rows) lengths.push_back(row.stretch.end.value_or(source.probe.seconds) - row.stretch.start);
+    for (const own::Row& row : source.rows)
+      lengths.push_back(row.stretch.end.value_or(source.probe.seconds) - row.stretch.start);
   }
   std::ranges::sort(lengths);
-  double seconds = options.seconds.value_or(std::clamp(std::round(2 * lengths[lengths.size() / 2]) / 2, 0.5, 4.0));
+  double seconds =
+      options.seconds.value_or(std::clamp(std::round(2 * lengths[lengths.size() / 2]) / 2, 0.5, 4.0));
   if (std::ranges::any_of(sources, [](const Source& s) { return s.probe.width > 0; })) {
     schema.sensors.push_back(options.camera("video", {64, 64}, 8, seconds, false));
     seconds = schema.sensors[0].seconds();
   }
-  if (std::ranges::any_of(sources, [](const Source& s) { return s.probe.channels > 0; })) schema.sensors.push_back(options.microphones(seconds));
+  if (std::ranges::any_of(sources, [](const Source& s) { return s.probe.channels > 0; }))
+    schema.sensors.push_back(options.microphones(seconds));
 
   std::map<std::string, std::string> problems;
   for (const Source& source : sources) {
@@ -80,7 +84,11 @@ void add_sensors(Schema& schema, const std::vector<Source>& sources, const Impor
         own::SeriesFile table(file);
         const std::vector<std::string> channels = table.channels();
         const double rate = table.timing().rate;
-        schema.sensors.push_back({name, SensorKind::series, rate, {std::ssize(channels)}, std::max<Index>(std::llround(seconds * rate), 1)});
+        schema.sensors.push_back({name,
+                                  SensorKind::series,
+                                  rate,
+                                  {std::ssize(channels)},
+                                  std::max<Index>(std::llround(seconds * rate), 1)});
         schema.source["columns"][name] = channels;
       } catch (const Error& error) {
         problems.try_emplace(name, error.what());  // another file may serve
@@ -93,27 +101,37 @@ void add_sensors(Schema& schema, const std::vector<Source>& sources, const Impor
 }
 
 Imported read(const Source& source, const std::string& name, const Schema& schema, const Path& scratch) {
-  const auto [tensors, seconds] = record(source.file, source.tables, schema, scratch, source.end(schema.sensors[0].seconds() / 2));
+  const auto [tensors, seconds] =
+      record(source.file, source.tables, schema, scratch, source.end(schema.sensors[0].seconds() / 2));
   Imported own;
-  if (schema.first(SensorKind::video) >= 0 && source.probe.width == 0) own.notes.emplace_back("a file has no picture, and gets a black one");
-  if (schema.first(SensorKind::audio) >= 0 && source.probe.channels == 0) own.notes.emplace_back("a file has no sound, and gets silence");
+  if (schema.first(SensorKind::video) >= 0 && source.probe.width == 0)
+    own.notes.emplace_back("a file has no picture, and gets a black one");
+  if (schema.first(SensorKind::audio) >= 0 && source.probe.channels == 0)
+    own.notes.emplace_back("a file has no sound, and gets silence");
   std::map<std::string, std::vector<Stretch>> splits;
   for (const own::Row& row : source.rows) splits[row.split].push_back(row.stretch);
   for (const auto& [split, stretches] : splits) {
-    Recording recording{splits.size() > 1 ? text(name, '#', split) : name, tensors, absolute(source.file).lexically_normal()};
-    if (!add_examples(recording, stretches, schema.sensors[0], seconds, own.skipped).empty()) own.recordings.emplace_back(split, recording);
+    Recording recording{splits.size() > 1 ? text(name, '#', split) : name, tensors,
+                        absolute(source.file).lexically_normal()};
+    if (!add_examples(recording, stretches, schema.sensors[0], seconds, own.skipped).empty())
+      own.recordings.emplace_back(split, recording);
   }
   return own;
 }
 
 }  // namespace
 
-media::Recorded record(const Path& file, std::map<std::string, Path> tables, const Schema& schema, const Path& scratch, double end) {
+media::Recorded record(const Path& file, std::map<std::string, Path> tables, const Schema& schema,
+                       const Path& scratch, double end) {
   const bool plays = !own::is_table(file);
-  media::Recorded all = plays ? media::record_what_is_there(file, schema.sensors, scratch, end) : media::Recorded();
+  media::Recorded all =
+      plays ? media::record_what_is_there(file, schema.sensors, scratch, end) : media::Recorded();
   const auto add_series = [&](const Sensor& sensor, const Path& table) {
-    const auto channels = reading_json("the run's source", [&] { return schema.source.at("columns").at(sensor.name).get<std::vector<std::string>>(); });
-    const AnyTensor& samples = all.tensors[sensor.name] = own::SeriesFile(table).samples(channels, sensor.rate, all.seconds, scratch);
+    const auto channels = reading_json("the run's source", [&] {
+      return schema.source.at("columns").at(sensor.name).get<std::vector<std::string>>();
+    });
+    const AnyTensor& samples = all.tensors[sensor.name] =
+        own::SeriesFile(table).samples(channels, sensor.rate, all.seconds, scratch);
     if (all.seconds == 0) all.seconds = static_cast<double>(samples.dim(0)) / sensor.rate;
   };
   const auto own = std::ranges::find(schema.sensors, kOwnTable, &Sensor::name);
@@ -133,9 +151,12 @@ media::Recorded record(const Path& file, std::map<std::string, Path> tables, con
 }
 
 Import plan(const ImportOptions& options) {
-  own::Listing listing = is_directory(options.source) ? own::list_folder(options.source) : own::read_listing(options.source, {"label", "class"});
+  own::Listing listing = is_directory(options.source) ? own::list_folder(options.source)
+                                                      : own::read_listing(options.source, {"label", "class"});
   own::assign_splits(listing);
-  Import import{{.targets = {"label", "span", "reach"}, .classes = number_classes(listing), .source = {{"kind", "clips"}, {"columns", Json::object()}}}};
+  Import import{{.targets = {"label", "span", "reach"},
+                 .classes = number_classes(listing),
+                 .source = {{"kind", "clips"}, {"columns", Json::object()}}}};
   import.notes = listing.notes;
 
   std::vector<Source> sources;
@@ -149,7 +170,9 @@ Import plan(const ImportOptions& options) {
       }
     }
   });
-  std::erase_if(sources, [&](const Source& s) { return !s.problem.empty() && (import.skipped.push_back(s.problem), true); });
+  std::erase_if(sources, [&](const Source& s) {
+    return !s.problem.empty() && (import.skipped.push_back(s.problem), true);
+  });
   if (sources.empty()) return import;
   add_sensors(import.schema, sources, options);
 
@@ -157,9 +180,13 @@ Import plan(const ImportOptions& options) {
   for (const Source& source : sources) {
     const std::string name = listing.name_of(source.file);
     std::string identity = name;  // an edited list is another import
-    for (const own::Row& row : source.rows) identity += text(' ', row.split, row.stretch.label, ' ', row.stretch.start, ' ', row.stretch.end.value_or(0));
-    import.jobs.push_back({identity, source.rows[0].split, [=, scratch = options.out] { return read(source, name, *schema, scratch); },
-                           [seconds = std::min(source.probe.seconds, source.end(schema->sensors[0].seconds() / 2))] { return seconds; }});
+    for (const own::Row& row : source.rows)
+      identity +=
+          text(' ', row.split, row.stretch.label, ' ', row.stretch.start, ' ', row.stretch.end.value_or(0));
+    import.jobs.push_back({identity, source.rows[0].split,
+                           [=, scratch = options.out] { return read(source, name, *schema, scratch); },
+                           [seconds = std::min(source.probe.seconds, source.end(schema->sensors[0].seconds() /
+                                                                                2))] { return seconds; }});
   }
   return import;
 }

@@ -9,8 +9,10 @@
 namespace ego::own {
 namespace {
 
-constexpr std::array<std::pair<const char*, double>, 7> kUnits{{{"", 1}, {"s", 1}, {"sec", 1}, {"seconds", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"ns", 1e-9}}};
-constexpr const char* kWhichTimes = "times count in seconds from the recording's start, unless the column is time_ms, time_us or time_ns";
+constexpr std::array<std::pair<const char*, double>, 7> kUnits{
+    {{"", 1}, {"s", 1}, {"sec", 1}, {"seconds", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"ns", 1e-9}}};
+constexpr const char* kWhichTimes =
+    "times count in seconds from the recording's start, unless the column is time_ms, time_us or time_ns";
 
 std::map<std::string, double> time_columns() {
   std::map<std::string, double> all{{"t", 1}, {"seconds", 1}};
@@ -25,12 +27,15 @@ CsvFile::Names time_names() { return std::views::keys(time_columns()) | std::ran
 }  // namespace
 
 SeriesFile::SeriesFile(const Path& file)
-    : table_(file, {time_names()}), time_(table_.column(time_names())), unit_(time_columns().at(CsvFile::key(table_.titles()[time_]))) {}
+    : table_(file, {time_names()}),
+      time_(table_.column(time_names())),
+      unit_(time_columns().at(CsvFile::key(table_.titles()[time_]))) {}
 
 std::vector<std::string> SeriesFile::channels() const {
   std::vector<std::string> names;
   for (Index i = 0; i < std::ssize(table_.titles()); ++i) {
-    if (i != time_ && !table_.titles()[i].empty()) names.push_back(CsvFile::key(table_.titles()[i]));  // an untitled one numbers the rows
+    if (i != time_ && !table_.titles()[i].empty())
+      names.push_back(CsvFile::key(table_.titles()[i]));  // an untitled one numbers the rows
   }
   if (names.empty()) fail_in(table_.path(), "has no column besides its times");
   return names;
@@ -56,23 +61,27 @@ SeriesFile::Timing SeriesFile::timing() {
   return {std::clamp(std::round(1 / step), 1.0, 1000.0), last_};
 }
 
-AnyTensor SeriesFile::samples(const std::vector<std::string>& channels, double rate, double seconds, const Path& scratch) {
+AnyTensor SeriesFile::samples(const std::vector<std::string>& channels, double rate, double seconds,
+                              const Path& scratch) {
   std::vector<Index> at;
   for (const std::string& name : channels) {
     at.push_back(table_.column({name}));
-    if (at.back() < 0) fail_in(table_.path(), "lacks the column '", name, "', which the sensor's other files have");
+    if (at.back() < 0)
+      fail_in(table_.path(), "lacks the column '", name, "', which the sensor's other files have");
   }
   Spool all(scratch);
   std::vector<float> row;
   Index count = 0;
   const auto hold_until = [&](double time) {
-    for (; (static_cast<double>(count) + 0.5) / rate < time && !row.empty(); ++count) all.append(std::span(row));
+    for (; (static_cast<double>(count) + 0.5) / rate < time && !row.empty(); ++count)
+      all.append(std::span(row));
   };
   double first = 0;
   while (const std::optional<double> time = next()) {
     if (row.empty()) first = *time;
     if (seconds > 0 && (first > seconds / 2 + 1 || *time > 20 * seconds + 60))
-      fail_in(table_.place(), "its time of ", *time, " s does not fit a recording of ", decimals(seconds, 2), " s; ", kWhichTimes);
+      fail_in(table_.place(), "its time of ", *time, " s does not fit a recording of ", decimals(seconds, 2),
+              " s; ", kWhichTimes);
     hold_until(seconds > 0 ? std::min(*time, seconds) : *time);
     row.clear();
     for (const Index column : at) {
@@ -81,7 +90,9 @@ AnyTensor SeriesFile::samples(const std::vector<std::string>& channels, double r
     }
   }
   if (row.empty()) fail_in(table_.path(), "has no rows below its header");
-  if (last_ < seconds - 2) fail_in(table_.path(), "ends at ", last_, " s, but its recording is needed until ", decimals(seconds, 2), " s");
+  if (last_ < seconds - 2)
+    fail_in(table_.path(), "ends at ", last_, " s, but its recording is needed until ", decimals(seconds, 2),
+            " s");
   hold_until(std::max({seconds > 0 ? seconds : last_ + 1 / rate, 1 / rate}));
   return all.rows(DType::f32, {std::ssize(channels)});
 }

@@ -24,7 +24,8 @@ class SeriesFile {
   Timing timing();
   /// [samples, channels], each the latest row at its middle. `seconds` is the length of the recording that it
   /// goes with, or 0 if there is none.
-  AnyTensor samples(const std::vector<std::string>& channels, double rate, double seconds, const Path& scratch);
+  AnyTensor samples(const std::vector<std::string>& channels, double rate, double seconds,
+                    const Path& scratch);
 
   /// Moves to the next row, and gives its time in seconds.
   std::optional<double> next();

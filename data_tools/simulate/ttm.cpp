@@ -124,7 +124,13 @@ std::vector<Sensor> chat_sensors() {
 ttm::Video chat(Rng rng) {
   const auto scene = std::make_shared<Chat>(rng);
   ttm::Video video = std::move(scene->video);
-  video.crop = [scene](Index frame, const ttm::Face& face) { return scene->crop(frame, face); };
+  video.look = [scene](ttm::Video& own, std::span<const std::optional<ttm::Face>> picked) {
+    const Tensor<std::uint8_t> crops = zeros<std::uint8_t>({own.frames, 1, Chat::kSide, Chat::kSide});
+    for (Index i = 0; i < own.frames; ++i) {
+      if (picked[i]) assign(select(crops, 0, i), scene->crop(i, *picked[i]));
+    }
+    own.tensors["face"] = crops;
+  };
   video.embed = Chat::embed;
   return video;
 }

@@ -148,7 +148,7 @@ Json export_examples(const Set& original) {
                           {"file", recording.file.empty() ? Json() : Json(recording.file)},
                           {"start", rounded(item.time - half, 6)},
                           {"end", rounded(item.time + half, 6)}});
-      if (schema.labelled())
+      if (schema.labelled() && recording.tensors.at("label").as<Index>().at({item.example}) != kNoLabel)
         examples.back()["label"] =
             schema.classes[recording.tensors.at("label").as<Index>().at({item.example})];
     }

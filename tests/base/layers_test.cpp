@@ -27,9 +27,9 @@ TEST_CASE("a folder includes only earlier folders, and heavy libraries stay wher
   const fs::path root = EGO_SOURCE_DIR "/include";
   const std::vector<std::string> layers{"base", "kernels", "tensor", "ops",   "signal", "io",
                                         "nn",   "models",  "data",   "train", "adapt",  "ttm"};
-  const std::set<std::string> opt_in{"ego/io/eigen.hpp", "ego/train/command_line.hpp",
-                                     "ego/train/commands.hpp", "ego/adapt/commands.hpp",
-                                     "ego/ttm/commands.hpp"};
+  const std::set<std::string> opt_in{"ego/io/eigen.hpp",           "ego/data/jpeg.hpp",
+                                     "ego/train/command_line.hpp", "ego/train/commands.hpp",
+                                     "ego/adapt/commands.hpp",     "ego/ttm/commands.hpp"};
   const auto layer_of = [&](const std::string& path) {
     return std::ranges::find(layers, path.substr(4, path.find_first_of("/.", 4) - 4)) - layers.begin();
   };
@@ -46,7 +46,8 @@ TEST_CASE("a folder includes only earlier folders, and heavy libraries stay wher
         CHECK_FALSE((own.starts_with("ego/nn") || own.starts_with("ego/models")));
       if (other.starts_with("nlohmann/")) CHECK(own == "ego/io/json.hpp");
       if (other == "omp.h") CHECK(own == "ego/base/parallel.hpp");
-      if (other.starts_with("Eigen/") || other.starts_with("CLI/") || opt_in.contains(other))
+      if (other.starts_with("Eigen/") || other.starts_with("CLI/") || other == "turbojpeg.h" ||
+          opt_in.contains(other))
         CHECK(opt_in.contains(own));
       reached.insert(other);
     }

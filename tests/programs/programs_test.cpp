@@ -143,9 +143,9 @@ TEST_CASE("GRID clips import in either form, and bad ones are named") {
                   .out) == 3);
 
   shell.must("cp last.mpg corpus/s7/c.mpg");
-  shell("ego-data import grid corpus --out other").check_failed(1, {"c.mpg", "no .align file", "--skip-bad"});
+  shell("ego-data import grid corpus --out other --strict").check_failed(1, {"c.mpg", "no .align file"});
   CHECK_FALSE(exists(shell / "other"));
-  CHECK(shell("ego-data import grid corpus --out other --skip-bad && ego-data inspect other")
+  CHECK(shell("ego-data import grid corpus --out other && ego-data inspect other")
             .json()["splits"]["train"]["count"] == 4);
 }
 

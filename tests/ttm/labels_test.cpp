@@ -33,10 +33,10 @@ TEST_CASE("segments become frames by rank, and gaps stay unlabelled") {
               10,
               {{0.1, 0.5, kSelf}, {0.3, 0.4, kToMe}, {0.25, 0.61, kToOthers}, {0.8, 5, kBackground}}};
   video.tensors["cue"] = zeros({10, 1});
-  const Set set(builder.schema(), {{"test", {builder(video).second}}});
+  const Set set(builder.schema(), {{"test", {builder(video).recording}}});
   CHECK(Clips(set, "test", {set.schema(), "all", ""}, 4).labels(0) == spelled(".ssmooo.bb"));
   CHECK(Clips(set, "test", {set.schema(), "all", ""}, 4, true).labels(0) == spelled(".bbmbbb.bb"));
-  CHECK(builder.statistics()["statistics"]["after"]["ttm_percent"] == 12.5);
+  CHECK(Builder::statistics(builder(video).counts)["statistics"]["after"]["ttm_percent"] == 12.5);
 
   video.segments.push_back({2, 1, kSelf});
   CHECK_ERROR(builder(video), "a:", "runs backwards");
@@ -49,10 +49,10 @@ TEST_CASE("segments become frames by rank, and gaps stay unlabelled") {
 TEST_CASE("a video without a split gets one by its name, in the paper's shares") {
   Builder builder({{"cue", SensorKind::series, 10, {1}, 1}}, Json::object());
   std::map<std::string, double> shares;
-  for (int i = 0; i < 1000; ++i) shares[builder({text("clip", i), "", 1}).first] += 1e-3;
+  for (int i = 0; i < 1000; ++i) shares[builder({text("clip", i), "", 1}).split] += 1e-3;
   CHECK(std::abs(shares["train"] - 334.0 / 406) < 0.04);
   CHECK(std::abs(shares["test"] - 51.0 / 406) < 0.03);
-  CHECK(builder({"clip7", "", 1}).first == builder({"clip7", "", 2}).first);
+  CHECK(builder({"clip7", "", 1}).split == builder({"clip7", "", 2}).split);
 }
 
 TEST_CASE("cleaning drops runs that are over 40% black, or faceless where a face is needed") {
@@ -69,9 +69,9 @@ TEST_CASE("resampling keeps TTM, its context and the transitions, and thins the 
   for (const Range range :
        {Range{5000 - kContext, 5900 + kContext}, Range{8900 - kContext / 2, 8900 + kContext / 2}})
     CHECK(std::equal(all.begin() + range.begin, all.begin() + range.end, kept.begin() + range.begin));
-  Statistics statistics;
-  statistics.add(kept);
-  CHECK(std::abs(statistics.to_json()["ttm_percent"].get<double>() - 41.5) < 6);
+  Counts counts;
+  count_labels(counts, "", kept);
+  CHECK(std::abs(label_statistics(counts, "")["ttm_percent"].get<double>() - 41.5) < 6);
 }
 
 TEST_CASE("talking-to-me scores, worked by hand") {

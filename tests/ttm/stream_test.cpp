@@ -30,8 +30,12 @@ class Footage {
       if (i % 40 < 20 && i % 5 == 0) video.words.push_back({time(i), time(i + 4), text(i)});
     }
     video.tensors = {{"audio", sound}, {"cue", cue}};
-    video.crop = [all = pictures](Index i, const Face& face) {
-      return crop(select(all, 0, i), face, {3, 16, 16});
+    video.look = [all = pictures](Video& own, std::span<const std::optional<Face>> picked) {
+      const Tensor<std::uint8_t> crops = zeros<std::uint8_t>({own.frames, 3, 16, 16});
+      for (Index i = 0; i < own.frames; ++i) {
+        if (picked[i]) assign(select(crops, 0, i), crop(select(all, 0, i), *picked[i], {3, 16, 16}));
+      }
+      own.tensors["face"] = crops;
     };
     video.embed = [](std::span<const Word> words) {
       return full({4}, static_cast<float>(words.back().end)) / 30;
@@ -53,7 +57,7 @@ class Footage {
   /// All frames, as the loader gives them.
   Batch batch(bool paper = false) const {
     Builder builder(sensors(), Json::object(), {.paper = paper});
-    const Set set(builder.schema(), {{"test", {builder(video).second}}});
+    const Set set(builder.schema(), {{"test", {builder(video).recording}}});
     return Clips(set, "test", {set.schema(), "all", ""}, 1).frames(0, {0, video.frames});
   }
 
@@ -232,7 +236,7 @@ TEST_CASE("micro-batches of clips add up to the mean over labelled frames") {
   footage.video.segments.resize(7);
   footage.video.segments[2].end = footage.video.segments[2].start + 0.1;
   Builder builder(Footage::sensors(), Json::object(), {.resample = false});
-  const Set set(builder.schema(), {{"train", {builder(footage.video).second}}});
+  const Set set(builder.schema(), {{"train", {builder(footage.video).recording}}});
   const auto trained = [&](Index micro_batch) {
     const Model model = tiny_model();
     const Objective objective(model.recipe(), model.network.temporal());

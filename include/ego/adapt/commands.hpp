@@ -40,6 +40,7 @@ class Commands : public TrainerCommands {
     recipe_ = Recipe::preset(task_, preset);
     return recipe_.settings(task_);
   }
+  Json fine_tuning() const override { return task_.fine_tuning(); }
   void check(const Set& set) const override { task_.check(set); }
   std::unique_ptr<Trainer> trainer(const Set& set) override {
     return std::make_unique<Training>(task_, recipe_, set);
@@ -61,6 +62,7 @@ class Commands : public TrainerCommands {
     const Model model = Model::load(task_, run_);
     const Set set = Set(Path(data_)).seen_by(model.schema());
     task_.check(set);
+    set.check_labels(split_);
     const Loader loader(set, split_);
     move_operating_point(model, set);
     const Evaluation learned(task_, loader, loader.all(), model);

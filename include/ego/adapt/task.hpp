@@ -31,6 +31,8 @@ class Task : public Objective {
   virtual void declare(Settings& /*settings*/) {}
   /// Settings by the name of a preset. "small" holds the defaults that differ from the trainer's.
   virtual Json presets() const { return {{"small", Json::object()}}; }
+  /// The settings that change when training starts from earlier weights.
+  virtual Json fine_tuning() const { return {{"rate", 1e-3}, {"joint_rate", 1e-3}, {"teacher.rate", 1e-3}}; }
   /// Shows the task the training set's schema, before a model is built or loaded.
   virtual void bind(const Schema& /*schema*/) {}
 

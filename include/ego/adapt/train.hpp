@@ -37,6 +37,18 @@ class Training : public Trainer {
     return config;
   }
 
+  std::string start_from(const HeadStart& given) override {
+    HeadStart own = given;
+    // Other classes need another head, even if they are as many.
+    if (!own.config.is_null() && own.config["data"]["classes"] != config_["data"]["classes"]) {
+      for (TensorMap* weights : {&own.model, &own.teacher})
+        std::erase_if(*weights, [](const auto& entry) {
+          return entry.first.contains("heads.") && entry.first.contains(".output.");
+        });
+    }
+    return own.load(stages_.model, stages_.teacher ? &*stages_.teacher : nullptr);
+  }
+
   void resume(const run_folder::Writer& folder) override { loop_.resume(folder); }
 
   Json forecast() override {
@@ -82,6 +94,7 @@ class Training : public Trainer {
  private:
   Set prepared(const Set& set) const {
     task_.check(set);
+    set.check_labels("train"), set.check_labels("validation");
     if (set.examples("train") == 1) fail_in(set.place(), "training needs at least two examples");
     task_.bind(set.schema());
     return (recipe_.teacher.empty() ? set : set.taught_by(recipe_.teacher))

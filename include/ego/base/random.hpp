@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <iterator>
 #include <numbers>
+#include <string_view>
 #include <utility>
 
 #include "ego/base/index.hpp"
@@ -14,6 +15,13 @@ namespace ego {
 class Rng {
  public:
   explicit Rng(std::uint64_t seed = 0) : state_(mix(seed)) {}
+
+  /// One that depends only on the name.
+  static Rng named(std::string_view name) {
+    Rng own;
+    for (const char c : name) own = own.fork(static_cast<signed char>(c));
+    return own;
+  }
 
   /// An independent generator for the given keys, such as an epoch and an example. Work seeded this way
   /// does not depend on its order, and a resumed run needs no stored random state.

@@ -98,15 +98,21 @@ class Loader : public Examples {
     return {recording, -1, condition, Rng().fork(recording, condition).bits(), time};
   }
 
-  /// Each also gets a random condition. Its length is the first sensor's window.
+  /// Each also gets a random condition. Its length is the first sensor's window, and it moves by up to
+  /// its target "reach" more, if the set has that.
   std::vector<Item> shuffled(Rng rng, double jitter = 0) const override {
     const double reach = jitter * schema_.sensors[0].seconds();
+    const bool roams = schema_.has_target("reach") && recordings_[0].tensors.at("reach").rank() == 1;
     std::vector<Item> items = examples_;
     rng.shuffle(items);
     for (Item& item : items) {
       item.condition = rng.below(std::ssize(schema_.conditions));
       item.seed = rng.bits();
-      item.time += rng.uniform(-reach, reach);
+      const double own =
+          roams ? cast<double>(recordings_[item.recording].tensors.at("reach").view({}, {}, item.example))
+                      .item()
+                : 0;
+      item.time += rng.uniform(-reach - own, reach + own);
     }
     return items;
   }
@@ -167,10 +173,11 @@ class Loader : public Examples {
       return sounds_.at(sensor.name)
           .mix(values, item.recording, first, schema_.conditions[item.condition], Rng(item.seed));
     }
-    const AnyTensor& samples = recordings_[item.recording].tensors.at(sensor.name);
-    const Index size = sensor.shape.numel() * element_size(samples.dtype()), last = samples.dim(0) - 1;
+    const TensorMap& tensors = recordings_[item.recording].tensors;
+    const Index size = sensor.shape.numel() * element_size(sensor.stored_type()),
+                last = tensors.at(sensor.name).dim(0) - 1;
     for (Index i = 0; i < sensor.window; ++i)
-      std::memcpy(out + i * size, samples.raw() + std::clamp<Index>(first + i, 0, last) * size, size);
+      read_sample(tensors, sensor, std::clamp<Index>(first + i, 0, last), out + i * size, place_);
     if (sensor.kind == SensorKind::series && !std::ranges::all_of(values, is_finite))
       fail_in(place_, "example '", id(item), "': sensor '", sensor.name, "' holds NaN or infinity");
   }

@@ -26,6 +26,9 @@ struct Sensor {
   Index window = 0;  // samples in an example
   /// Set by a run, not by a set: if above 0, batches also hold earlier(), centred this many seconds earlier.
   double lead = 0;
+  bool jpeg = false;  // how a set stores its pictures; see frames.hpp
+
+  std::string jpeg_name() const { return name + ".jpeg"; }
 
   /// Three windows' worth, as one alone says too little of what the next will bring.
   Sensor earlier() const { return {name + ".earlier", kind, rate, shape, 3 * window}; }
@@ -55,6 +58,9 @@ struct Condition {
 
   std::string title() const { return snr_db ? text(*snr_db, " dB") : name; }
 };
+
+/// In the target "label", for an example that is only there to be predicted.
+inline constexpr Index kNoLabel = -1;
 
 /// What a set holds, and so what a model trained on it expects.
 struct Schema {
@@ -90,6 +96,9 @@ struct Schema {
       if (s.shape.rank() != (video ? 3 : 1))
         fail_in(place, "sensor '", s.name, "': its shape ", s.shape, " must be ",
                 video ? "[channels, height, width]" : "[channels]");
+      if (s.jpeg) fields.push_back(s.jpeg_name());
+      if (s.jpeg && (!video || (s.shape[0] != 1 && s.shape[0] != 3)))
+        fail_in(place, "sensor '", s.name, "': only grey and RGB video can be JPEG");
       double values = 1;
       for (const Index size : s.shape + Dims{s.window})
         values *= static_cast<double>(std::max<Index>(size, 0));
@@ -128,6 +137,7 @@ struct Schema {
                                  {"rate", s.rate},
                                  {"shape", std::vector(s.shape.begin(), s.shape.end())},
                                  {"window", s.window}});
+      if (s.jpeg) json["sensors"].back()["jpeg"] = true;
     }
     for (const Condition& c : conditions) {
       json["conditions"].push_back({{"name", c.name}});
@@ -167,8 +177,13 @@ struct Schema {
       fail_in(place, "sensor '", name, "': its kind must be one of ", join(kSensorKinds));
     const auto sizes = json.at("shape").get<std::vector<Index>>();
     if (sizes.size() > 3) fail_in(place, "sensor '", name, "': its shape has more than three axes");
-    return {name, static_cast<SensorKind>(kind - kSensorKinds.begin()), json.at("rate").get<double>(),
-            Shape(sizes.data(), sizes.data() + sizes.size()), json.at("window").get<Index>()};
+    return {name,
+            static_cast<SensorKind>(kind - kSensorKinds.begin()),
+            json.at("rate").get<double>(),
+            Shape(sizes.data(), sizes.data() + sizes.size()),
+            json.at("window").get<Index>(),
+            0,
+            json.value("jpeg", false)};
   }
 };
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "ego/data/schema.hpp"
+#include "ego/data/frames.hpp"
 #include "ego/io/safetensors.hpp"
 #include "ego/tensor/create.hpp"
 #include "ego/tensor/views.hpp"
@@ -15,7 +15,8 @@
 // A set is a folder with set.json and safetensors shards. docs/formats.md describes both.
 namespace ego {
 
-inline constexpr int kSetVersion = 1;
+/// The newest. Version 2 adds JPEG, and a set without any is still written as 1.
+inline constexpr int kSetVersion = 2;
 
 /// One stretch of all sensors, which start together, and the examples in it.
 struct Recording {
@@ -42,8 +43,11 @@ struct Recording {
                 " ", shape);
       if (!x.is_contiguous()) fail_in(within, "'", key, "' is not contiguous");
     };
-    for (const Sensor& s : schema.sensors)
-      expect(s.name, s.stored_type(), Dims{std::max<Index>(field(s.name).dim(0), 1)} + s.shape);
+    for (const Sensor& s : schema.sensors) {
+      const Dims count{std::max<Index>(field(s.name).dim(0), 1)};
+      s.jpeg ? expect(s.name, DType::i64, count + Dims{2}) : expect(s.name, s.stored_type(), count + s.shape);
+      if (s.jpeg) expect(s.jpeg_name(), DType::u8, {field(s.jpeg_name()).dim(0)});
+    }
     expect("time", DType::f64, {field("time").dim(0)});
     for (const std::string& key : schema.targets) {
       field(key);
@@ -60,7 +64,7 @@ struct Recording {
     }
     if (!schema.labelled()) return;
     for (const Index label : to_vector(field("label").as<Index>())) {
-      if (label < 0 || label >= std::ssize(schema.classes))
+      if (label < kNoLabel || label >= std::ssize(schema.classes))
         fail_in(within, "label ", label, " is not one of the ", schema.classes.size(), " classes");
     }
   }
@@ -79,6 +83,8 @@ class Set {
 
   explicit Set(const Path& folder) : place_(folder) {
     const Path index = folder / "set.json";
+    if (!exists(index) && exists(folder / "unfinished.json"))
+      fail_in(folder, "is an unfinished import; repeat its command to go on");
     if (!exists(index))
       fail_in(folder, exists(folder) ? "is not a set: it has no set.json" : "there is no such folder");
     const Json json = read_json(index);
@@ -94,7 +100,8 @@ class Set {
     }
     std::vector<std::string> fields = schema_.targets;
     fields.emplace_back("time");
-    for (const Sensor& sensor : schema_.sensors) fields.push_back(sensor.name);
+    for (const Sensor& sensor : schema_.sensors)
+      fields.insert(fields.end(), {sensor.name, sensor.jpeg_name()});
     using Names = std::map<std::string, std::vector<std::string>>;
     Names files = reading_json(index.string() + ": files", [&] { return json.value("files", Names()); });
     teachers_ = teachers_in(json, index);
@@ -137,6 +144,16 @@ class Set {
             "'; it has them in: ", others.empty() ? "none" : join(others));
   }
 
+  /// Throws if an example of the split has no label.
+  void check_labels(const std::string& split) const {
+    if (!schema_.labelled() || !splits_.contains(split)) return;
+    for (const Recording& recording : splits_.at(split)) {
+      if (std::ranges::contains(to_vector(recording.tensors.at("label").as<Index>()), kNoLabel))
+        fail_in(place_, "its split '", split,
+                "' has examples without labels, so it cannot be scored or trained on; predict takes it");
+    }
+  }
+
   /// The same recordings as a model trained on `model` reads them: its sensors and windows, and its class
   /// numbers, matched by name. Classes that it never saw come after its own.
   Set seen_by(const Schema& model) const {
@@ -162,8 +179,9 @@ class Set {
     for (auto& entry : seen.splits_) {
       for (Recording& recording : entry.second) {
         const Tensor<Index> labels = recording.tensors["label"].as<Index>();
-        recording.tensors["label"] = generate<Index>(
-            labels.shape(), [&](Index i) { return numbers[schema_.classes[labels.data()[i]]]; });
+        recording.tensors["label"] = generate<Index>(labels.shape(), [&](Index i) {
+          return labels.data()[i] == kNoLabel ? kNoLabel : numbers[schema_.classes[labels.data()[i]]];
+        });
       }
     }
     return seen;

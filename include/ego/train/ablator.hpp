@@ -95,6 +95,7 @@ class Ablator {
         config_(parse_json(to_text(config), "settings")),
         tables_(std::move(tables)) {
     set.recordings(options_.split);  // throws now, rather than after the first run
+    set.check_labels(options_.split);
     std::erase_if(tables_, [](const AblationTable& table) { return table.rows.size() < 2; });
     std::vector<std::string> names;
     for (const AblationTable& table : tables_) names.push_back(table.name);

@@ -56,7 +56,8 @@ class TrainerCommands {
       sub->add_flag("--dry-run", dry_run_, "Only say what it would take");
       return sub;
     };
-    training("train", "Train a model on a set", &TrainerCommands::train);
+    training("train", "Train a model on a set", &TrainerCommands::train)
+        ->add_option("--init", init_, "Fine-tune: start from a run, or from a .safetensors file of weights");
 
     CLI::App* ablate =
         training("ablate", "Train and score the paper's baselines and ablations", &TrainerCommands::ablate);
@@ -98,6 +99,8 @@ class TrainerCommands {
 
   /// Sets the recipe to a preset, and binds its settings. Throws an Error if there is no such preset.
   virtual Settings start_from(const std::string& preset) = 0;
+  /// The settings that --init changes.
+  virtual Json fine_tuning() const { return Json::object(); }
   /// Throws unless the set suits the recipe.
   virtual void check(const Set& set) const = 0;
   virtual std::unique_ptr<Trainer> trainer(const Set& set) = 0;
@@ -155,6 +158,7 @@ class TrainerCommands {
     if (run && run->checkpoint()) read_settings(Loop::config_in(*run->checkpoint(), run->checkpoint_path()));
 
     const std::unique_ptr<Trainer> training = trainer(set);
+    if (!init_.empty() && !(run && run->checkpoint())) progress.line(training->start_from(HeadStart(init_)));
     if (run) training->resume(*run);
     const Json forecast = training->forecast();
     progress.line(text("Expect about ", clock_time(forecast["seconds"]), " (minutes:seconds) and ",
@@ -205,10 +209,15 @@ class TrainerCommands {
     std::cout << to_text(metrics);
   }
 
-  /// Later sources win: the preset or the run to resume, the config file, --set, then the other options.
+  /// Later sources win: the preset, the run to start from or to resume, the config file, --set, then the
+  /// other options.
   void read_settings(const Json& resumed = {}) {
     if (run_.empty() && !dry_run_) throw CLI::RequiredError("--out");
     const Settings settings = as_usage([&] { return start_from(preset_); });
+    if (!init_.empty() && resumed.is_null()) {
+      settings.read(HeadStart(init_).design(settings.to_json()), init_);
+      settings.read(fine_tuning(), "--init");
+    }
     if (budget_) settings.set("penalty.fixed=false", "--budget");
     if (resumed.contains("settings")) settings.read(resumed["settings"], run_);
     if (!config_.empty()) {
@@ -227,7 +236,7 @@ class TrainerCommands {
 
   CLI::App app_;
   nn::QuantizeOptions precision_;
-  std::string out_, config_, preset_ = "small";
+  std::string out_, init_, config_, preset_ = "small";
   std::vector<std::string> assignments_, tables_;
   std::optional<std::string> seed_;
   Index seeds_ = 3;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <iomanip>
 #include <iterator>
@@ -119,7 +120,10 @@ class Settings {
   const Entry& find(const std::string& key, const std::string& place) const {
     std::vector<std::string_view> keys;
     for (const Entry& entry : entries_) {
-      if (entry.key == key) return entry;
+      if (std::ranges::equal(entry.key, key, [](unsigned char a, unsigned char b) {
+            return std::tolower(a) == std::tolower(b);
+          }))
+        return entry;
       keys.push_back(entry.key);
     }
     fail_in(place, "unknown setting '", key, "'; the settings are ", join(keys));

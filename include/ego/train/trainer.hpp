@@ -3,7 +3,7 @@
 #include <string>
 
 #include "ego/data/set.hpp"
-#include "ego/io/run_folder.hpp"
+#include "ego/train/head_start.hpp"
 #include "ego/train/progress.hpp"
 #include "ego/train/settings.hpp"
 
@@ -18,6 +18,8 @@ class Trainer {
   Trainer& operator=(const Trainer&) = delete;
   virtual ~Trainer() = default;
 
+  /// Loads what fits of earlier weights, and returns what to tell the user.
+  virtual std::string start_from(const HeadStart& given) = 0;
   /// Takes up the folder's checkpoint, if it has one.
   virtual void resume(const run_folder::Writer& folder) = 0;
   /// The "seconds" and "memory_mib" that run() is expected to need, from a few steps of each stage.
@@ -57,9 +59,7 @@ inline constexpr const char* kTunedOnTraining =
 
 /// A name for a file that stands for this content.
 inline std::string fingerprint(const Json& json) {
-  Rng hash;
-  for (const char c : to_text(json)) hash = hash.fork(c);
-  return text(std::hex, std::setfill('0'), std::setw(12), hash.bits() >> 16);
+  return text(std::hex, std::setfill('0'), std::setw(12), Rng::named(to_text(json)).bits() >> 16);
 }
 
 }  // namespace ego

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,8 +30,10 @@ struct Video {
   std::vector<bool> black{};               // for each frame
   std::vector<Word> words{};
   TensorMap tensors{};  // "audio" and any cues, as a set holds them
-  /// A crop in the shape of the sensor "face". Frames come in order.
-  std::function<Tensor<std::uint8_t>(Index frame, const Face& face)> crop{};
+  /// Gets the face that was picked for each frame, and adds the tensor "face" with their crops. As it reads
+  /// the picture, it may also set `black` and the other tensors.
+  std::function<void(Video& video, std::span<const std::optional<Face>> picked)> look{};
+  std::string file{};
   /// Features in the shape of the sensor "text".
   std::function<Tensor<float>(std::span<const Word> words)> embed{};
 };
@@ -61,20 +62,27 @@ class Builder {
 
   const Schema& schema() const { return schema_; }
 
-  /// Of the videos so far, before and after cleaning and resampling.
-  Json statistics() const {
-    return {{"statistics", {{"before", before_.to_json()}, {"after", after_.to_json()}}}};
+  struct Built {
+    std::string split;
+    Recording recording;
+    Counts counts;
+  };
+
+  /// For a set's source: the statistics before and after cleaning and resampling, from its videos' counts.
+  static Json statistics(const Counts& counts) {
+    return {
+        {"statistics",
+         {{"before", label_statistics(counts, "before.")}, {"after", label_statistics(counts, "after.")}}}};
   }
 
-  /// The video's split, and its recording.
-  std::pair<std::string, Recording> operator()(Video video) {
+  Built operator()(Video video) const {
     check(video);
-    Rng own;
-    for (const char c : video.name) own = own.fork(c);
+    Rng own = Rng::named(video.name);
     if (const Index lot = own.below(406); video.split.empty())
       video.split = lot < 334 ? "train" : lot < 355 ? "validation" : "test";
 
     const Covering segments = covering(video.segments, rate(), video.frames, options_.ranking);
+    add_faces(video, segments);
     std::vector<Index> annotated;
     std::vector<bool> faceless;
     for (const Segment* segment : segments)
@@ -84,17 +92,16 @@ class Builder {
     clean(labels, video.black, faceless);
     if (options_.resample && video.split == "train") resample(labels, own);
 
-    Recording recording{video.name, video.tensors};
-    add_faces(recording.tensors, video, segments);
+    Recording recording{video.name, video.tensors, video.file};
     if (inputs_.has("text")) recording.tensors["text"] = text_features(video, segments);
     if (inputs_.has("audio") && options_.paper) recording.tensors["audio"] = levelled(video, segments);
     const Tensor<Index> all = tensor<Index>({video.frames}, labels), kept = nonzero(all != kUnlabelled);
     recording.tensors["time"] = (cast<double>(kept) + 0.5) / rate();
     recording.tensors["label"] = index_select(all, 0, kept);
 
-    const std::lock_guard guard(lock_);
-    before_.add(annotated), after_.add(labels);
-    return {video.split, recording};
+    Built built{video.split, recording, {}};
+    count_labels(built.counts, "before.", annotated), count_labels(built.counts, "after.", labels);
+    return built;
   }
 
  private:
@@ -135,35 +142,36 @@ class Builder {
     return faces;
   }
 
-  void add_faces(TensorMap& tensors, const Video& video, const Covering& segments) const {
-    for (const char* name : {"face", "box", "head"}) {
-      const Sensor* sensor = inputs_.find(name);
-      if (sensor == nullptr) continue;
-      const AnyTensor& x = tensors[name] =
-          AnyTensor::allocate(sensor->stored_type(), Dims{video.frames} + sensor->shape);
-      std::fill_n(x.mutable_raw(), x.bytes(), std::byte{});
-    }
-    const auto put = [&](const char* name, Index frame, const AnyTensor& row) {
-      const AnyTensor& all = tensors.at(name);
-      if (row.shape() != all.shape().without(0))
-        fail_in(video.name, "frame ", frame, ": '", name, "' is ", row.shape(), ", not ",
-                all.shape().without(0));
-      raw::copy(all.view(row.shape(), dense_strides(row.shape()), frame * row.numel()), row);
-    };
+  void add_faces(Video& video, const Covering& segments) const {
     const std::vector<std::vector<Face>> faces = options_.paper ? interpolated(video.faces) : video.faces;
+    std::vector<std::optional<Face>> picked(video.frames);
     FacePicker pick;
     for (Index i = 0; i < std::ssize(faces); ++i) {
-      std::optional<Face> face = pick(time_of(i), faces[i]);
-      if (options_.paper && segments[i] != nullptr) {
-        const auto target = std::ranges::find(faces[i], segments[i]->speaker, &Face::track);
-        if (target != faces[i].end() && target->area() > 0) face = *target;
-        if (segments[i]->state == kSelf) face.reset();
-      }
-      if (!face) continue;
-      if (tensors.contains("box")) put("box", i, box_of(face));
-      if (tensors.contains("face")) put("face", i, video.crop(i, *face));
-      if (tensors.contains("head") && face->head.defined()) put("head", i, face->head);
+      picked[i] = pick(time_of(i), faces[i]);
+      if (!options_.paper || segments[i] == nullptr) continue;
+      const auto target = std::ranges::find(faces[i], segments[i]->speaker, &Face::track);
+      if (target != faces[i].end() && target->area() > 0) picked[i] = *target;
+      if (segments[i]->state == kSelf) picked[i].reset();
     }
+    for (const std::string name : {"box", "head"}) {
+      if (inputs_.find(name) == nullptr) continue;
+      const Tensor<float> all = zeros(Dims{video.frames} + inputs_.find(name)->shape);
+      for (Index i = 0; i < video.frames; ++i) {
+        if (picked[i] && (name == "box" || picked[i]->head.defined()))
+          put(all, i, name == "box" ? box_of(picked[i]) : picked[i]->head, video, name);
+      }
+      video.tensors[name] = all;
+    }
+    if (video.look) video.look(video, picked);
+    check(video);
+  }
+
+  static void put(const Tensor<float>& all, Index frame, const Tensor<float>& row, const Video& video,
+                  const std::string& name) {
+    if (row.shape() != all.shape().without(0))
+      fail_in(video.name, "frame ", frame, ": '", name, "' is ", row.shape(), ", not ",
+              all.shape().without(0));
+    assign(select(all, 0, frame), row);
   }
 
   /// By default a frame gets the words finished since the last pause; in the paper's protocol, all those of
@@ -194,9 +202,7 @@ class Builder {
       if (own.size() == 0) continue;
       if (own.begin != last.begin || own.end != last.end)
         row = video.embed(std::span(words).subspan(own.begin, own.size()));
-      if (row.shape() != all.shape().without(0))
-        fail_in(video.name, "frame ", frame, ": 'text' is ", row.shape(), ", not ", all.shape().without(0));
-      assign(select(all, 0, frame), row);
+      put(all, frame, row, video, "text");
       last = own;
     }
     return all;
@@ -219,8 +225,6 @@ class Builder {
   Schema schema_;
   Inputs inputs_;
   BuildOptions options_;
-  std::mutex lock_;
-  Statistics before_, after_;
 };
 
 }  // namespace ego::ttm

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <string>
 #include <vector>
 
@@ -113,7 +112,8 @@ class Clips : public Examples {
       }
       if (frame_at(times[i]) >= frames)
         fail_in(within(recording), "example ", i, " at ", times[i], " s lies past its ", frames, " frames");
-      if (given != recording.tensors.end()) labels[frame_at(times[i])] = given->second.as<Index>().data()[i];
+      if (given != recording.tensors.end() && given->second.as<Index>().data()[i] != kNoLabel)
+        labels[frame_at(times[i])] = given->second.as<Index>().data()[i];
     }
     return labels;
   }
@@ -146,7 +146,7 @@ class Clips : public Examples {
       for (Index i = std::max<Index>(-first, 0); i < end; ++i)
         values[i] = static_cast<float>(samples[first + i]) / 32768;
     } else if (frame < stored.dim(0)) {
-      std::memcpy(out.data(), stored.raw() + frame * std::ssize(out), out.size());
+      read_sample(recording.tensors, sensor, frame, out.data(), place_);
       if (sensor.kind == SensorKind::series && !std::ranges::all_of(values, is_finite))
         fail_in(within(recording), "frame ", frame, " of '", sensor.name, "' holds NaN or infinity");
     }

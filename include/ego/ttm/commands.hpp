@@ -42,6 +42,7 @@ class Commands : public TrainerCommands {
     const Model model = Model::load(run_);
     const Set set{Path(data_)};
     check_labelled(set);
+    set.check_labels(split_);
     const Clips clips = prepared(model, set);
     const Evaluation evaluation(model, clips);
     Json json = evaluation.results();
@@ -51,6 +52,7 @@ class Commands : public TrainerCommands {
                  {"split", split_},
                  {"examples", set.examples(split_)},
                  {"simulated", set.schema().simulated()}});
+    if (set.schema().source.contains("ttm_rule")) json["ttm_rule"] = set.schema().source["ttm_rule"];
     if (!predictions_.empty())
       write_file(predictions_, [&](std::ostream& out) { evaluation.write_csv(out, false); });
     std::cout << to_text(json);

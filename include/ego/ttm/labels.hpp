@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
+#include <ranges>
 #include <span>
 #include <string>
 #include <vector>
@@ -87,37 +89,32 @@ inline void resample(std::vector<Index>& labels, Rng rng) {
   }
 }
 
-/// The figures of the paper's Table 1.
-class Statistics {
- public:
-  void add(std::span<const Index> labels) {
-    const Index before = frames_;
-    for (const Index label : labels) {
-      if (label != kUnlabelled) ++states_[label], ++frames_;
-    }
-    videos_ += frames_ > before ? 1 : 0;
-    for (std::size_t first = 0; first < labels.size(); first += kContext) {
-      const auto window = labels.subspan(first, std::min<std::size_t>(kContext, labels.size() - first));
-      Index states = 0;
-      for (Index state = 0; state < kStates; ++state) states += std::ranges::contains(window, state) ? 1 : 0;
-      windows_ += states > 0 ? 1 : 0, mixed_ += states > 1 ? 1 : 0;
-    }
-  }
+/// Whole numbers by name, which add up over videos.
+using Counts = std::map<std::string, Index>;
 
-  Json to_json() const {
-    const auto percent = [](Index part, Index all) {
-      return rounded(100 * static_cast<double>(part) / std::max<double>(all, 1), 2);
-    };
-    Json json{{"videos", videos_}, {"frames", frames_}};
-    for (Index state = 0; state < kStates; ++state) json[state_names()[state]] = states_[state];
-    json.update({{"ttm_percent", percent(states_[kToMe], frames_)},
-                 {"mixed_windows_percent", percent(mixed_, windows_)}});
-    return json;
+/// Adds a video's labels, under keys that start with `prefix`.
+inline void count_labels(Counts& counts, const std::string& prefix, std::span<const Index> labels) {
+  for (Index state = 0; state < kStates; ++state)
+    counts[prefix + state_names()[state]] += std::ranges::count(labels, state);
+  counts[prefix + "videos"] += std::ranges::count(labels, kUnlabelled) < std::ssize(labels) ? 1 : 0;
+  for (const auto window : labels | std::views::chunk(kContext)) {
+    Index states = 0;
+    for (Index state = 0; state < kStates; ++state) states += std::ranges::contains(window, state) ? 1 : 0;
+    counts[prefix + "windows"] += states > 0 ? 1 : 0, counts[prefix + "mixed"] += states > 1 ? 1 : 0;
   }
+}
 
- private:
-  Index videos_ = 0, frames_ = 0, windows_ = 0, mixed_ = 0;
-  std::array<Index, kStates> states_{};
-};
+/// The figures of the paper's Table 1, from those counts.
+inline Json label_statistics(Counts counts, const std::string& prefix) {
+  const auto percent = [](Index part, Index all) {
+    return rounded(100 * static_cast<double>(part) / std::max<double>(all, 1), 2);
+  };
+  Json json{{"videos", counts[prefix + "videos"]}, {"frames", 0}};
+  for (const std::string& name : state_names())
+    json[name] = counts[prefix + name], json["frames"] = json["frames"].get<Index>() + counts[prefix + name];
+  json.update({{"ttm_percent", percent(json["TTM"], json["frames"])},
+               {"mixed_windows_percent", percent(counts[prefix + "mixed"], counts[prefix + "windows"])}});
+  return json;
+}
 
 }  // namespace ego::ttm

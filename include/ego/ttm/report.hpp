@@ -34,7 +34,10 @@ inline std::string protocol_remark(const Schema& schema) {
   return text("Protocol: ", protocol,
               protocol == "causal"  ? ". The inputs know neither the labels nor the future."
               : protocol == "paper" ? ". The inputs leak labels and the future, so live use will score less."
-                                    : ".");
+                                    : ".",
+              schema.source.contains("ttm_rule")
+                  ? " TTM is by the annotations' " + schema.source["ttm_rule"].dump() + "."
+                  : "");
 }
 
 inline constexpr std::array kStateColours{Colour::pale, Colour::green, Colour::orange, Colour::blue};

@@ -99,10 +99,13 @@ inline Json segment_scores(std::span<const Timeline> timelines) {
         to_me.emplace_back(score, state == kToMe), to_others.emplace_back(-score, state != kToMe);
     }
   }
+  const auto right =
+      std::ranges::count_if(to_me, [](const auto& run) { return (run.first >= 0.5F) == run.second; });
   const double ap = metrics::average_precision(to_me, true);
   return {{"map", rounded((ap + metrics::average_precision(to_others, true)) / 2, 2)},
           {"ap", rounded(ap, 2)},
           {"ap_all_runs", rounded(metrics::average_precision(all, true), 2)},
+          {"accuracy", rounded(100 * static_cast<double>(right) / std::max<double>(to_me.size(), 1), 2)},
           {"count", to_me.size()}};
 }
 

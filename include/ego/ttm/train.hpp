@@ -87,6 +87,12 @@ class Training : public Trainer {
     return run_config(Recipe::kTask, recipe.settings(), set);
   }
 
+  std::string start_from(const HeadStart& given) override {
+    HeadStart own = given;
+    own.teacher = own.model;
+    return own.load(model_, lessons_.teacher ? &*lessons_.teacher : nullptr);
+  }
+
   void resume(const run_folder::Writer& folder) override { loop_.resume(folder); }
 
   Json forecast() override {

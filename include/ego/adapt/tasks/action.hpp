@@ -4,7 +4,6 @@
 
 #include "ego/adapt/model.hpp"
 #include "ego/adapt/tasks/classify.hpp"
-#include "ego/adapt/tasks/frame_encoder.hpp"
 #include "ego/adapt/tasks/preview.hpp"
 #include "ego/adapt/tasks/skimmer.hpp"
 
@@ -14,11 +13,10 @@ namespace ego::adapt {
 /// verbs and of nouns follow those of actions.
 class Action : public Classify {
  public:
-  std::string teacher_depths, student_depths = "1,1,1";
-  Index side = 0;
   PreviewSize preview;
 
   Action() {
+    student_depths = "1,1,1";
     teacher = {.channels = 24, .width = 96, .blocks = 2, .layers = 1};
     student = {.channels = 24, .width = 64, .blocks = 1, .layers = 1, .features = 128};
   }
@@ -36,15 +34,12 @@ class Action : public Classify {
       fail_in(set.place(), "the windows of '", seen.name, "' and '", heard.name,
               "' must be equally long, not ", seen.seconds(), " and ", heard.seconds(), " s");
     if (schema.has_target("span")) check_target(set, "span", DType::f64, {2});
+    if (schema.has_target("unseen")) check_target(set, "unseen", DType::boolean, {});
+    if (schema.has_target("tail")) check_target(set, "tail", DType::boolean, {2});
   }
 
   void declare(Settings& s) override {
     Classify::declare(s);
-    s.add("student.depths", student_depths,
-          "FasterNet's blocks in each stage; its width is student.channels");
-    s.add("teacher.depths", teacher_depths,
-          "the same for the teacher; without any, it is a small network that sees motion");
-    s.add("side", side, 0, 1024, "frames are resized to this square; 0 keeps their size");
     preview.declare(s);
   }
   Json presets() const override {
@@ -88,15 +83,6 @@ class Action : public Classify {
   /// The teacher sees every frame.
   Gating gating(Role role, const Sensor& sensor) const override {
     return role == Role::student && sensor.name == camera_ ? Gating::frames : Gating::whole;
-  }
-  std::shared_ptr<Encoder> encoder(Role role, const Sensor& sensor) const override {
-    const std::string& depths = role == Role::teacher ? teacher_depths : student_depths;
-    if (role == Role::policy || (role == Role::teacher && depths.empty()))
-      return Classify::encoder(role, sensor);
-    if (sensor.name == camera_) return std::make_shared<FrameEncoder>(sensor, size(role), depths, side);
-    NetworkSize own = size(role);
-    own.channels = ceil_div(own.channels, 2);  // at FasterNet's width, sound would cost far more than a frame
-    return make_encoder(sensor, own);
   }
   std::shared_ptr<Head> head(Role role, const Schema& /*schema*/,
                              const std::vector<Shape>& tokens) const override {
@@ -188,7 +174,9 @@ class Action : public Classify {
         const double time = frame_time(event.frame, finder->video().rate);
         const auto span =
             std::ranges::find_if(spans, [&](const auto& s) { return s[0] <= time && time < s[1]; });
-        const bool labelled = span != spans.end() && loader.schema().labelled();
+        const bool labelled =
+            span != spans.end() && loader.schema().labelled() &&
+            recording.tensors.at("label").as<Index>().at({span - spans.begin()}) != kNoLabel;
         rows.push_back(
             {recording.name, decimals(time, 3), text(event.frame),
              prediction_text(cat(logits), model.schema()), decimals(max(softmax(logits[0])).item(), 3),
@@ -230,6 +218,8 @@ class Action : public Classify {
   }
 
  private:
+  bool is_camera(const Sensor& sensor) const override { return sensor.name == camera_; }
+
   std::vector<Tensor<float>> heads(const Tensor<float>& logits) const {
     std::vector<Tensor<float>> all;
     Index first = 0;

@@ -48,6 +48,49 @@ struct ActionParts {
   }
 };
 
+/// EPIC-KITCHENS' official scores, for which an action is any pair of a verb and a noun, ranked by the
+/// product of their probabilities. The targets "unseen" and "tail", if there are any, mark subsets.
+inline Json pair_scores(const std::array<Tensor<float>, 2>& logits,
+                        const std::array<Tensor<Index>, 2>& labels, const Batch& targets) {
+  const Index count = labels[0].numel();
+  std::vector<std::array<Index, 3>>
+      ranks;  // how many pairs, verbs and nouns come before the true one, up to 5
+  for (Index i = 0; i < count; ++i) {
+    const std::vector<float> verbs = to_vector(select(logits[0], 0, i)),
+                             nouns = to_vector(select(logits[1], 0, i));
+    const Index verb = labels[0].at({i}), noun = labels[1].at({i});
+    const auto above = [](const std::vector<float>& all, Index own, float offset) -> Index {
+      return own < std::ssize(all) ? std::ranges::count_if(
+                                         all, [&](float x) { return x + offset >= all[own]; })
+                                   : 6;
+    };
+    Index pairs = verb < std::ssize(verbs) ? -1 : 5;  // the true one counts itself
+    for (std::size_t v = 0; v < verbs.size() && pairs < 5; ++v)
+      pairs += above(nouns, noun, verbs[v] - verbs[verb]);
+    ranks.push_back({pairs, above(verbs, verb, 0) - 1, above(nouns, noun, 0) - 1});
+  }
+  const auto share = [&](std::size_t part, Index top, const auto& counts) {
+    double right = 0, all = 0;
+    for (Index i = 0; i < count; ++i)
+      all += counts(i) ? 1 : 0, right += counts(i) && ranks[i][part] < top ? 1 : 0;
+    return all > 0 ? Json(rounded(100 * right / all, 2)) : Json();
+  };
+  const auto every = [](Index) { return true; };
+  Json json{{"pairs", {{"accuracy", share(0, 1, every)}, {"top5", share(0, 5, every)}}}};
+  for (std::size_t part = 0; part < 3; ++part) {
+    const char* name = std::array{"action", "verb", "noun"}[part];
+    if (targets.contains("unseen"))
+      json["unseen"][name] =
+          share(part, 1, [marks = targets.at("unseen").as<bool>()](Index i) { return marks.at({i}); });
+    if (targets.contains("tail")) {
+      json["tail"][name] = share(part, 1, [part, marks = targets.at("tail").as<bool>()](Index i) {
+        return (part != 2 && marks.at({i, 0})) || (part != 1 && marks.at({i, 1}));
+      });
+    }
+  }
+  return json;
+}
+
 /// `heads`: the logits of actions and, if there are any, of verbs and nouns.
 inline Json action_scores(const std::vector<Tensor<float>>& heads, const Batch& targets,
                           const Schema& schema) {
@@ -60,6 +103,9 @@ inline Json action_scores(const std::vector<Tensor<float>>& heads, const Batch& 
     own["accuracy"] = rounded(metrics::top_k_accuracy(heads[i], labels), 2);
     own["top5"] = rounded(metrics::top_k_accuracy(heads[i], labels, 5), 2);
   }
+  if (heads.size() == 3)
+    json.update(
+        pair_scores({heads[1], heads[2]}, {parts.labels(0, actions), parts.labels(1, actions)}, targets));
   return json;
 }
 
