@@ -163,8 +163,7 @@ void run_import(Import import, const ImportOptions& options, Progress& progress)
   const auto take_note = [&](const std::vector<std::string>& skipped, const std::vector<std::string>& notes,
                              bool aloud) {
     for (const std::string& problem : skipped) {
-      if (options.strict)
-        throw Error(problem + "\nWithout --strict, the import leaves that out and goes on.");
+      if (options.strict) throw Error(problem + " (without --strict, that is left out)");
       if (aloud) progress.line("skipped " + problem);
       tally.skip(problem);
     }

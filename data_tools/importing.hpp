@@ -15,7 +15,7 @@
 namespace ego {
 
 struct ImportOptions {
-  Path source, out, annotations{};  // annotations: where to look besides the source
+  Path source{}, out{}, annotations{};  // annotations: where to look besides the source
   bool replace = false, strict = false, dry_run = false;
   Index limit = 0;
   // Each importer has its own defaults for these.

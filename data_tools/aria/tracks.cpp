@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "aria/tracks.hpp"
 #include "files/csv_file.hpp"
@@ -76,8 +77,7 @@ std::vector<HeadPose> read_poses(const Path& file, std::int64_t spacing) {
 std::vector<Piece> pieces_of(const std::vector<Gaze>& gazes, const std::vector<HeadPose>& poses,
                              std::int64_t from, std::int64_t to) {
   constexpr std::int64_t kStale = 250'000;
-  const Eigen::Quaterniond y_up =
-      Eigen::Quaterniond::FromTwoVectors(Eigen::Vector3d::UnitZ(), Eigen::Vector3d::UnitY());
+  const Eigen::Quaterniond y_up(Eigen::AngleAxisd(-std::numbers::pi / 2, Eigen::Vector3d::UnitX()));
   std::vector<Piece> pieces;
   if (gazes.empty() || poses.empty()) return pieces;
   Index world = -1;  // of the piece that is going on

@@ -28,9 +28,9 @@ Recorded record_sensors(const Path& file, const Inputs& inputs, const Schema& sc
     apart.tensors.merge(own.tensors), apart.seconds = std::min(apart.seconds, own.seconds);
   }
   if (together.empty()) return apart;
-  Recorded own = schema.from("clips")
-                     ? clips::record(file, tables, {.sensors = together, .source = schema.source}, scratch)
-                     : record(file, together, scratch);
+  const Schema rest{.sensors = together, .source = schema.source};
+  Recorded own =
+      schema.from("clips") ? clips::record(file, tables, rest, scratch) : record(file, together, scratch);
   own.tensors.merge(apart.tensors), own.seconds = std::min(own.seconds, apart.seconds);
   return own;
 }

@@ -28,7 +28,7 @@ struct Source {
       }
     }
     if (own::is_table(file)) tables[kOwnTable] = file;
-    probe = own::is_table(file) ? media::Probe{own::SeriesFile(file).timing().seconds} : media::probe(file);
+    probe = own::is_table(file) ? media::Probe{own::SeriesFile(file).survey().seconds} : media::probe(file);
   }
 
   /// Until when its picture and sound are needed, given half a window.
@@ -47,6 +47,7 @@ std::vector<std::string> number_classes(own::Listing& listing) {
     if (!row.label.empty()) spellings.try_emplace(lower_case(row.label), row.label);
     if (row.split == "train") learned.insert(lower_case(row.label));
   }
+  if (spellings.empty()) fail_in(listing.folder, "no row of the list has a label");
   std::map<std::string, Index> numbers;
   for (const auto& [key, name] : spellings) {
     numbers.emplace(key, std::ssize(numbers));
@@ -81,9 +82,7 @@ void add_sensors(Schema& schema, const std::vector<Source>& sources, const Impor
     for (const auto& [name, file] : source.tables) {
       if (schema.source["columns"].contains(name)) continue;
       try {
-        own::SeriesFile table(file);
-        const std::vector<std::string> channels = table.channels();
-        const double rate = table.timing().rate;
+        const auto [rate, length, channels] = own::SeriesFile(file).survey();
         schema.sensors.push_back({name,
                                   SensorKind::series,
                                   rate,

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include <ego/train/progress.hpp>
 
@@ -31,16 +32,6 @@ SeriesFile::SeriesFile(const Path& file)
       time_(table_.column(time_names())),
       unit_(time_columns().at(CsvFile::key(table_.titles()[time_]))) {}
 
-std::vector<std::string> SeriesFile::channels() const {
-  std::vector<std::string> names;
-  for (Index i = 0; i < std::ssize(table_.titles()); ++i) {
-    if (i != time_ && !table_.titles()[i].empty())
-      names.push_back(CsvFile::key(table_.titles()[i]));  // an untitled one numbers the rows
-  }
-  if (names.empty()) fail_in(table_.path(), "has no column besides its times");
-  return names;
-}
-
 std::optional<double> SeriesFile::next() {
   if (!table_.next()) return {};
   const double time = table_.seconds(time_) * unit_;
@@ -49,16 +40,27 @@ std::optional<double> SeriesFile::next() {
   return last_ = time;
 }
 
-SeriesFile::Timing SeriesFile::timing() {
+SeriesFile::Survey SeriesFile::survey() {
   std::vector<double> steps;
-  for (std::optional<double> before = next(), time; before && (time = next()); before = time) {
-    if (*time > *before && steps.size() < 4096) steps.push_back(*time - *before);
+  std::set<Index> numeric;
+  for (std::optional<double> before, time; (time = next()); before = time) {
+    if (before && *time > *before && steps.size() < 4096) steps.push_back(*time - *before);
+    for (Index i = 0; i < std::ssize(table_.titles()); ++i) {
+      if (!numeric.contains(i) && table_.text(i).find_first_of("0123456789") < 4) numeric.insert(i);
+    }
   }
+  std::vector<std::string> channels;
+  for (const Index i : numeric) {  // an untitled column numbers the rows
+    if (i != time_ && !table_.titles()[i].empty()) channels.push_back(CsvFile::key(table_.titles()[i]));
+  }
+  std::ranges::sort(channels);
+  if (!steps.empty() && channels.empty())
+    fail_in(table_.path(), "has no column of numbers besides its times");
   if (steps.empty()) fail_in(table_.path(), "needs rows at two times or more");
   std::ranges::sort(steps);
   const double step = steps[steps.size() / 2];
   if (step > 2) fail_in(table_.path(), "its rows are ", step, " s apart; ", kWhichTimes);
-  return {std::clamp(std::round(1 / step), 1.0, 1000.0), last_};
+  return {std::clamp(std::round(1 / step), 1.0, 1000.0), last_, channels};
 }
 
 AnyTensor SeriesFile::samples(const std::vector<std::string>& channels, double rate, double seconds,

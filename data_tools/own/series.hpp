@@ -14,14 +14,14 @@ class SeriesFile {
  public:
   explicit SeriesFile(const Path& file);
 
-  /// The other columns, as CsvFile::key() spells them.
-  std::vector<std::string> channels() const;
-
-  struct Timing {
+  struct Survey {
     double rate, seconds;  // the usual count of rows a second; the last time
+    /// The other columns that hold numbers, as CsvFile::key() spells them. They are sorted, so that a file's
+    /// order means nothing.
+    std::vector<std::string> channels;
   };
   /// Each of these two reads the file to its end, so only one may be called.
-  Timing timing();
+  Survey survey();
   /// [samples, channels], each the latest row at its middle. `seconds` is the length of the recording that it
   /// goes with, or 0 if there is none.
   AnyTensor samples(const std::vector<std::string>& channels, double rate, double seconds,

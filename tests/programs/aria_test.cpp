@@ -66,10 +66,10 @@ TEST_CASE("Aria recordings import on the device's clock, train, evaluate and pre
   CHECK_FALSE(result.err.contains("upright"));
   const Set set(shell / "set");
   CHECK(set.recordings("train").size() == 3);  // both wearers of the scene, and one in two pieces
-  for (const Recording* recording : {&named(set, "train", train + "_rec1"), &named(set, "test", test)}) {
-    check_lined_up(*recording, set.schema(), 20, 0.45);  // the first tick ends at the first pose
+  for (const Recording& recording : {named(set, "train", train + "_rec1"), named(set, "test", test)}) {
+    check_lined_up(recording, set.schema(), 20, 0.45);  // the first tick ends at the first pose
     const auto sample = [&](const char* name, const Dims& index) {
-      return recording->tensors.at(name).as<float>().at(index);
+      return recording.tensors.at(name).as<float>().at(index);
     };
     CHECK(10 * std::atan2(sample("gaze", {40, 0}), sample("gaze", {40, 2})) ==
           doctest::Approx(2.5).epsilon(0.001));

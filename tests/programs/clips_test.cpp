@@ -10,8 +10,8 @@ namespace {
 
 /// 50 rows a second, whose channel x is the time.
 std::string ramp_table(double seconds) {
-  std::string rows = "time,x,y\n";
-  for (int i = 0; i < 50 * seconds; ++i) rows += text(i / 50.0, ',', i / 50.0, ",-1.5\n");
+  std::string rows = "time,y,note,x\n";
+  for (int i = 0; i < 50 * seconds; ++i) rows += text(i / 50.0, ",-1.5,fine,", i / 50.0, '\n');
   return rows;
 }
 
@@ -92,10 +92,11 @@ TEST_CASE("a folder of classes imports and trains; predict reads as training did
   }
   shell("ego-data inspect set").check_failed(0, {"contact-sheet.html"});
   const std::string sheet = contents(shell / "set/contact-sheet.html");
-  CHECK((sheet.contains("data:image/jpeg") && sheet.contains("&lt;b&gt;=neg") && !sheet.contains("<b>=neg")));
+  CHECK((sheet.contains("data:image/") && sheet.contains("&lt;b&gt;=neg") && !sheet.contains("<b>=neg")));
 
   shell.must(
-      "ego-classify train set --out run --set epochs=30 --set teacher.epochs=10 --set teacher.channels=8");
+      "ego-classify train set --out run --budget 1 --set epochs=30 --set teacher.epochs=10 --set "
+      "teacher.channels=8");
   CHECK(shell("ego-classify eval run set").json()["accuracy"] == 100);
   shell.must(text("ego-classify predict run set --logits set.npy && ego-classify predict run ",
                   Path(set.recordings("test")[0].file), " --logits file.npy"));
@@ -135,7 +136,7 @@ TEST_CASE("a list with sensors means the same however it was saved, and in any l
   const std::string split = stable_split("group kim");
   CHECK(set.examples(split) == 3);
   CHECK(set.examples("unlabelled") == 1);
-  const Recording& a = named(set, split, "in/a.mp4");
+  const Recording a = named(set, split, "in/a.mp4");
   check_lined_up(a, set.schema());
   CHECK(values_of<double>(a, "time") == std::vector{1.0, 3.75});
   CHECK(set.schema().classes == std::vector<std::string>{"run", "walk"});

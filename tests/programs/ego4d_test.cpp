@@ -84,7 +84,7 @@ TEST_CASE("Ego4D imports under either rule, trains and evaluates") {
   CHECK(states("other") == "BG TTM TTM BG TTO TTO SELF TTO BG none");
 
   const Set set(shell / "set"), paper(shell / "other");
-  const Recording& clip = named(set, "test", "c");
+  const Recording clip = named(set, "test", "c");
   const Sensor& face = set.schema().sensors[0];
   CHECK(colour_at(clip, face, 0, 0, 0.5, 0.5) == 0);  // a box at frame 0 is dropped, and no box is black
   for (Index frame = 1; frame < 180; frame += 7) {
@@ -116,7 +116,7 @@ TEST_CASE("a user's own speaking states import, with or without faces") {
       "b.mov;0;1;SELF;test;faces.csv\r\nb.mov;1;2,5;TTO;test;\r\nb.mov;4;;ttm;test;\r\n");
   shell("ego-data import states states.csv --out set --size 32x32").check_failed(0, {"whole picture"});
   const Set set(shell / "set");
-  const Recording& b = named(set, "test", "b.mov");
+  const Recording b = named(set, "test", "b.mov");
   check_lined_up(b, set.schema(), 25);
   std::vector<std::string> states;
   for (const double time : {0.98, 1.02, 2.48, 2.52, 5.98}) states.push_back(state_at(b, set.schema(), time));

@@ -17,10 +17,10 @@ std::string narration(const std::string& id, const char* start, const char* stop
 }
 
 void make_kitchens(const Shell& shell) {
-  make_film(shell, "EPIC-KITCHENS/P01/videos/P01_11.MP4", {.rate = "60000/1001"});
-  make_film(shell, "EPIC-KITCHENS/P01/videos/P01_101.MP4", {.rate = "50", .size = "64x48"});
+  make_film(shell, "EPIC-KITCHENS/P01/videos/P01_01.MP4", {.rate = "60000/1001"});
+  make_film(shell, "EPIC-KITCHENS/P01/videos/P01_102.MP4", {.rate = "50", .size = "64x48"});
   make_film(shell, "EPIC-KITCHENS/P18/videos/P18_01.MP4", {.rate = "30000/1001", .channels = 2});
-  shell.must("cd EPIC-KITCHENS/P01/videos && for n in 12 13; do cp P01_11.MP4 P01_$n.MP4; done");
+  shell.must("cd EPIC-KITCHENS/P01/videos && for n in 12 13; do cp P01_01.MP4 P01_$n.MP4; done");
   const std::string
       first =
           "narration_id,participant_id,video_id,narration_timestamp,start_timestamp,stop_timestamp,"
@@ -29,11 +29,11 @@ void make_kitchens(const Shell& shell) {
   const auto table = [&](const char* name, const std::string& rows) {
     put(shell / text("labels/EPIC_100_", name, ".csv"), rows);
   };
-  table("train", header + narration("P01_11_1", "00.50", "02.00", "0,tap,0") +
-                     narration("P01_11_10", "05.00", "06.02", "1,tap,0") +
-                     narration("P01_11_2", "02.00", "05.00", "0,pan,1") +
-                     narration("P01_101_1", "01.00", "03.00", "1,tap,0") +
-                     narration("P01_101_2", "04.00", "09.00", "1,tap,0") +
+  table("train", header + narration("P01_01_1", "00.50", "02.00", "0,tap,0") +
+                     narration("P01_01_10", "05.00", "06.02", "1,tap,0") +
+                     narration("P01_01_2", "02.00", "05.00", "0,pan,1") +
+                     narration("P01_102_1", "01.00", "03.00", "1,tap,0") +
+                     narration("P01_102_2", "04.00", "09.00", "1,tap,0") +
                      narration("P02_01_1", "01.00", "03.00", "1,tap,0"));
   table("validation", header + narration("P01_12_1", "01.00", "02.00", "0,tap,0") +
                           narration("P18_01_1", "01.00", "02.00", "1,pan,1"));
@@ -58,7 +58,7 @@ TEST_CASE("EPIC imports by timestamp from a partial download, trains and evaluat
   const Set set(shell / "set");
   CHECK(set.schema().classes ==
         std::vector<std::string>{"take tap", "take pan:frying", "turn-on tap", "turn-on pan:frying"});
-  const Recording& kitchen = named(set, "train", "P01_11");
+  const Recording kitchen = named(set, "train", "P01_01");
   CHECK(values_of<Index>(kitchen, "label") == std::vector<Index>{0, 1, 2});
   CHECK(values_of<double>(kitchen, "span") == std::vector{0.5, 2.0, 2.0, 5.0, 5.0, 6.0});
   CHECK(values_of<double>(kitchen, "time") == std::vector{1.25, 3.5, 5.5});

@@ -74,7 +74,7 @@ inline void check_lined_up(const Recording& recording, const Schema& schema, dou
   }
 }
 
-inline const Recording& named(const Set& set, const std::string& split, const std::string& name) {
+inline Recording named(const Set& set, const std::string& split, const std::string& name) {
   const auto& all = set.recordings(split);
   const auto found = std::ranges::find(all, name, &Recording::name);
   REQUIRE_MESSAGE(found != all.end(), name);

@@ -44,7 +44,7 @@ class Evaluation {
       : task_(task), loader_(loader), items_(std::move(items)), predictor_(std::move(predictor)) {
     default_rng() = Rng();  // for a random policy
     std::vector<Tensor<float>> logits, gates;
-    for (const auto some : batches_of(items_, 32)) {
+    for (const auto some : batches_of(items_, loader.scoring_batch(32))) {
       const Index first = some.data() - items_.data();
       const Prediction prediction = run({first, first + std::ssize(some)}, spent_);
       logits.push_back(prediction.logits);

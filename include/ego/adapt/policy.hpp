@@ -79,7 +79,8 @@ class Policy : public nn::Module {
   Tensor<float> margins_of(const Loader& loader, std::span<const Item> items) const {
     const NoGrad no_grad;
     std::vector<Tensor<float>> all;
-    for (const auto some : batches_of(items, 64)) all.push_back(margins(loader.inputs(some)));
+    for (const auto some : batches_of(items, loader.scoring_batch(64)))
+      all.push_back(margins(loader.inputs(some)));
     return cat(all);
   }
 

@@ -72,6 +72,13 @@ class Loader : public Examples {
   const std::vector<Recording>& recordings() const { return recordings_; }
   Index examples() const override { return std::ssize(examples_); }
 
+  /// How many to score at once: `most`, or fewer where windows are large.
+  Index scoring_batch(Index most) const {
+    Index values = 0;
+    for (const Sensor& sensor : schema_.sensors) values += sensor.window * sensor.shape.numel();
+    return std::clamp<Index>((Index{1} << 23) / values, 1, most);
+  }
+
   /// For scoring: every example under every condition, with babble that is the same in every run.
   std::vector<Item> all() const {
     std::vector<Item> items;

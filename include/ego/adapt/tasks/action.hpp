@@ -140,7 +140,7 @@ class Action : public Classify {
     for (const auto& [choice, frame] :
          {std::pair<const char*, Index>{"first", 0}, {"middle", frames / 2}, {"random", -1}}) {
       std::vector<Tensor<float>> logits;
-      for (const auto some : batches_of(items, 32)) {
+      for (const auto some : batches_of(items, loader.scoring_batch(32))) {
         const Tensor<Index> picks =
             frame < 0 ? randint(0, frames, {std::ssize(some)}, rng) : full<Index>({std::ssize(some)}, frame);
         logits.push_back(
