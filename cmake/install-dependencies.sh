@@ -4,6 +4,7 @@
 set -eu
 
 packages="ninja-build pkg-config libeigen3-dev nlohmann-json3-dev libcli11-dev libcsv-dev libpugixml-dev libturbojpeg0-dev
+  libutf8proc-dev libprotozero-dev libcurl4-openssl-dev
   libavformat-dev libavcodec-dev libavutil-dev libswscale-dev libswresample-dev"
 for purpose in "$@"; do
   case $purpose in

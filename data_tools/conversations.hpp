@@ -18,9 +18,6 @@ inline Import conversations(const ttm::Builder& builder) {
 /// Adds the video's recording to `so_far`.
 Imported built(const ttm::Builder& builder, ttm::Video video, Imported so_far = {});
 
-/// "face", "box" and "audio", at `rate` unless the options say otherwise.
-std::vector<Sensor> filmed_sensors(const ImportOptions& options, double rate);
-
 /// Where a video's faces and sound come from.
 struct Footage {
   Path picture, sound;  // perhaps one file; either may be empty
@@ -28,8 +25,28 @@ struct Footage {
   Index margin = 0;     // see media::Format
 };
 
-/// Sets the video's frames, and has it read its faces, its sound and which frames are black from the files.
-void attach(ttm::Video& video, const Footage& footage, const Schema& schema, const Path& scratch);
+namespace front {
+class FrontEnds;
+}
+
+/// What an importer of filmed conversations needs: the front ends that the options name, and a builder for
+/// "face", "box", "audio" and what they add. Threads may share it.
+class Filming {
+ public:
+  /// `rate` is the default one.
+  Filming(const ImportOptions& options, double rate, const Json& source);
+
+  /// Whether faces are found in the picture, so that annotated ones are not read.
+  bool detects() const;
+  /// Sets the video's frames, and has it read its faces, its sound and which frames are black from the files.
+  void attach(ttm::Video& video, const Footage& footage) const;
+
+  std::shared_ptr<const front::FrontEnds> ends;
+  ttm::Builder builder;
+
+ private:
+  Path scratch_;
+};
 
 /// Adds a face that was seen from `start` for `seconds`, to the frames whose middle falls in that time.
 void add_face(ttm::Video& video, const ttm::Face& face, double start, double seconds, const Schema& schema);

@@ -25,6 +25,7 @@ struct ImportOptions {
   std::optional<bool> jpeg{};
   // For talking-to-me.
   bool paper_protocol = false, for_ttm = false, is_at_me = false;
+  std::string front_ends{}, language = "en";
 
   /// An RGB sensor with a window of at least one frame. The arguments are the defaults.
   Sensor camera(const std::string& name, std::array<Index, 2> pixels, double rate, double window_seconds,

@@ -1,8 +1,10 @@
 // ego-data: makes sets and looks into them.
 #include <ego/data/set_writer.hpp>
+#include <ego/front/published.hpp>
 #include <ego/train/command_line.hpp>
 
 #include "conversations.hpp"
+#include "files/fetch.hpp"
 #include "importers.hpp"
 #include "sheet/sheet.hpp"
 #include "simulate/simulate.hpp"
@@ -69,17 +71,17 @@ struct Importer {
 };
 
 const std::map<std::string, Importer>& importers() {
-  const std::string media = " --size --fps --pictures --sample-rate ";
+  const std::string media = " --size --fps --pictures --sample-rate ", heard = "--protocol --front-ends --language";
   static const std::map<std::string, Importer> all{
       {"clips", {clips::plan, media + "--seconds"}},
-      {"states", {states::plan, media + "--protocol"}},
+      {"states", {states::plan, media + heard}},
       {"epic", {epic::plan, media + "--seconds --annotations"}},
-      {"easycom", {easycom::plan, media + "--seconds --task --protocol"}},
+      {"easycom", {easycom::plan, media + "--seconds --task " + heard}},
       {"aria", {aria::plan, media}},
-      {"ego4d", {ego4d::plan, media + "--annotations --protocol --ttm-rule"}},
+      {"ego4d", {ego4d::plan, media + "--annotations --ttm-rule " + heard}},
       {"grid", {grid::plan, "--annotations"}},
       {"eyenavgs", {eyenavgs::plan, ""}},
-      {"ami", {ami::plan, "--protocol"}},
+      {"ami", {ami::plan, "--protocol --front-ends"}},
       {"teacher", {nullptr, "--name"}}};
   return all;
 }
@@ -114,6 +116,9 @@ void add_import_options(CLI::App* importer, ImportOptions& options) {
   add_choice(own, "--pictures", "raw", "jpeg", options.jpeg, "How they are stored");
   add_choice(own, "--task", "speaker", "ttm", options.for_ttm, "Which trainer it is for");
   add_choice(own, "--protocol", "causal", "paper", options.paper_protocol, kProtocol);
+  own->add_option("--front-ends", options.front_ends,
+                  "For talking-to-me: default, or a list of the models that find faces and make head and text features");
+  own->add_option("--language", options.language, "That Whisper transcribes")->capture_default_str();
   add_choice(own, "--ttm-rule", "target", "is_at_me", options.is_at_me,
              "Which of Ego4D's fields means talking to me");
 }
@@ -191,6 +196,24 @@ int run(int argc, char** argv) {
       return void(std::cerr << "The set is read-only; --sheet draws its contact sheet elsewhere.\n");
     write_file(file, [page = contact_sheet(set)](std::ostream& stream) { stream << page; });
     std::cerr << "Contact sheet: " << file.string() << '\n';
+  });
+
+  std::vector<std::string> wanted{"yunet", "whisper-tiny", "minilm"};
+  CLI::App* fetcher = command("fetch", "Download the published models that read faces and words from a video");
+  fetcher->add_option("MODEL", wanted, "Which")->check(CLI::IsMember(published_models()))->capture_default_str();
+  fetcher->add_option("--from", source, "Copy one model's files from this folder instead")->check(CLI::ExistingDirectory);
+  fetcher->callback([&] {
+    if (!source.empty() && wanted.size() != 1) throw CLI::ValidationError("--from", "takes one MODEL");
+    Progress progress = terminal_progress();
+    std::vector<std::string> problems;
+    for (const std::string& model : wanted) {
+      try {
+        fetch(model, front::models_folder(), source, force, progress);
+      } catch (const Error& error) {
+        problems.emplace_back(error.what());
+      }
+    }
+    if (!problems.empty()) throw Error(join(problems, "\nerror: "));
   });
 
   CLI::App* exporter = command("export", "List a set's examples and classes as JSON, for an outside teacher");

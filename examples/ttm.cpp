@@ -2,4 +2,6 @@
 #include <ego/data/jpeg.hpp>
 #include <ego/ttm/commands.hpp>
 
-int main(int argc, char** argv) { return ego::ttm::Commands()(argc, argv); }
+#include "live/watch.hpp"
+
+int main(int argc, char** argv) { return ego::ttm::Commands(ego::live::watch)(argc, argv); }

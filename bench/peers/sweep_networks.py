@@ -6,7 +6,6 @@ import torch
 from networks import Network
 from torch import Tensor, nn
 from torch.nn import functional as fn
-from torchvision.models import resnet18
 
 
 def mlp(width: int, layers: int, **_: int) -> nn.Module:
@@ -16,12 +15,6 @@ def mlp(width: int, layers: int, **_: int) -> nn.Module:
 
 EXTRA_NETWORKS = {
     "mlp": Network(mlp, lambda batch, width, **_: {"x": (batch, width)}, {"width": 512, "layers": 3}, 64),
-    "resnet18": Network(
-        lambda **_: resnet18(num_classes=100),
-        lambda batch, side, **_: {"image": (batch, 3, side, side)},
-        {"side": 224},
-        4,
-    ),
 }
 
 Shape = tuple[int, ...]

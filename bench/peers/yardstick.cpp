@@ -9,6 +9,7 @@
 #include <ego/train/optimizer.hpp>
 #include <sys/resource.h>
 
+#include "front_ends.hpp"
 #include "sweep_networks.hpp"
 #include "ttm_step.hpp"
 
@@ -28,7 +29,7 @@ class Case {
       fail_in(path, "the mode must be train, infer, int8 or op, not '", mode_, "'");
     const Json config = parse_json(file.metadata["config"], path);
     if (name == "ttm_step") network_ = std::make_unique<TtmStep>();
-    for (const auto make : {paper_network, sweep_network}) {
+    for (const auto make : {paper_network, front_end, sweep_network}) {
       if (network_ == nullptr) network_ = reading_json(path, [&] { return make(name, config); });
     }
     if (network_ == nullptr) fail_in(path, "there is no network '", name, "'");

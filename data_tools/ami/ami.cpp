@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <map>
 
+#include <ego/front/front_ends.hpp>
+
 #include "ami/cues.hpp"
 #include "conversations.hpp"
 #include "files/search.hpp"
@@ -36,6 +38,24 @@ ttm::Video worn_by(Index wearer, const Meeting& meeting, const std::string& name
   return video;
 }
 
+/// Its four wearers hear the same words, so they share their features.
+Imported read(const Path& root, const std::string& name, const ttm::Builder& builder, const front::FrontEnds& ends) {
+  const Meeting meeting = read_meeting(root, name);
+  std::map<std::string, Tensor<float>> features;
+  Imported own;
+  for (Index wearer = 0; wearer < kPeople; ++wearer) {
+    ttm::Video video = worn_by(wearer, meeting, name);
+    if (ends.sentences) {
+      video.embed = [&](std::span<const ttm::Word> words) {
+        const std::string sentence = front::SentenceEncoder::sentence(words);
+        return features.contains(sentence) ? features[sentence] : features[sentence] = (*ends.sentences)(sentence);
+      };
+    }
+    own = built(builder, std::move(video), own);
+  }
+  return own;
+}
+
 }  // namespace
 
 Import plan(const ImportOptions& options) {
@@ -47,19 +67,20 @@ Import plan(const ImportOptions& options) {
   }
   if (roots.empty())
     fail_in(options.source, "holds no AMI annotations of visual focus (focus/MEETING.A.foa.xml)");
-  const ttm::Builder builder(
-      sensors(), {{"kind", "ami"}, {"credit", "the AMI Meeting Corpus (the AMI Consortium; CC BY 4.0)"}},
+  if (!options.front_ends.empty() && options.front_ends != "minilm")
+    fail_in("--front-ends", "AMI's annotations have words, but no picture or sound; only minilm applies");
+  const auto ends = std::make_shared<const front::FrontEnds>(options.front_ends);
+  std::vector<Sensor> all = sensors();
+  Json source{{"kind", "ami"}, {"credit", "the AMI Meeting Corpus (the AMI Consortium; CC BY 4.0)"}};
+  if (ends->sentences) all.back().shape = {front::SentenceEncoder::kWidth}, source["front_ends"] = ends->record();
+  const ttm::Builder builder(all, source,
       {.paper = options.paper_protocol,
        .resample = false,
        .ranking = {ttm::kSelf, ttm::kToMe, ttm::kToOthers, ttm::kUnlabelled, ttm::kBackground},
        .word_delay = 0});
   Import import = conversations(builder);
-  for (const auto& [name, root] : roots) {
-    for (Index wearer = 0; wearer < kPeople; ++wearer)
-      import.jobs.push_back({text(name, '.', wearer), split_of(name), [=] {
-                               return built(builder, worn_by(wearer, read_meeting(root, name), name));
-                             }});
-  }
+  for (const auto& [name, root] : roots)
+    import.jobs.push_back({name, split_of(name), [=] { return read(root, name, builder, *ends); }});
   return import;
 }
 

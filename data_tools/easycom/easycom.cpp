@@ -70,12 +70,12 @@ Index state_of(const Speech& speech) {
 }
 
 Imported for_ttm(const Path& file, const std::string& name, const std::string& split,
-                 const ttm::Builder& builder, const Path& scratch) {
+                 const Filming& filming) {
+  const ttm::Builder& builder = filming.builder;
   Imported own;
   const Minute minute(file, own.notes);
   ttm::Video video{name, split};
-  attach(video, {file, minute.file(kSound, ".wav"), minute.probe(), minute.banner()}, builder.schema(),
-         scratch);
+  filming.attach(video, {file, minute.file(kSound, ".wav"), minute.probe(), minute.banner()});
   video.segments.push_back({0, minute.probe().seconds, ttm::kBackground});
   for (const Speech& s : minute.speech())
     add_segment(video, {s.start, s.end, state_of(s), s.speaker}, name, builder.schema(), own.skipped);
@@ -90,8 +90,8 @@ Imported for_ttm(const Path& file, const std::string& name, const std::string& s
 
 Import plan(const ImportOptions& options) {
   const Json source{{"kind", "easycom"}, {"credit", "EasyCom (Donley and others; CC BY-NC 4.0)"}};
-  const auto builder = std::make_shared<const ttm::Builder>(
-      filmed_sensors(options, kRate), source, ttm::BuildOptions{.paper = options.paper_protocol});
+  if (!options.for_ttm && !options.front_ends.empty()) fail_in("--front-ends", "goes with --task ttm");
+  const auto filming = std::make_shared<const Filming>(options, kRate, source);
   const Sensor camera = options.camera("video", {320, 180}, kRate, options.seconds.value_or(0.2));
   const Schema schema{.sensors = {camera,
                                   options.microphones(camera.seconds(), 6),
@@ -102,7 +102,7 @@ Import plan(const ImportOptions& options) {
                                    std::max<Index>(std::llround(camera.seconds() * kRate), 1)}},
                       .targets = {"speaking", "boxes"},
                       .source = source};
-  Import import = options.for_ttm ? conversations(*builder) : Import{schema};
+  Import import = options.for_ttm ? conversations(filming->builder) : Import{schema};
 
   // Every kind of file is listed, so that a recording whose video is missing is named too.
   std::set<Path> videos;
@@ -126,7 +126,7 @@ Import plan(const ImportOptions& options) {
     }
     import.jobs.push_back({name, split,
                            [=] {
-                             return options.for_ttm ? for_ttm(video, name, split, *builder, options.out)
+                             return options.for_ttm ? for_ttm(video, name, split, *filming)
                                                     : for_speaker(video, name, split, schema, options.out);
                            },
                            [=] { return media::probe(video).seconds; }});

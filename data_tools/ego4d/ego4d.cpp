@@ -56,10 +56,10 @@ Index person_of(const Json& json, const char* key) {
 
 class Clip {
  public:
-  Clip(const std::string& id, const std::string& split, const Path& file, const ttm::Builder& builder,
+  Clip(const std::string& id, const std::string& split, const Path& file, const Filming& filming,
        const ImportOptions& options)
-      : video_{id, split}, probe_(media::probe(file)), builder_(builder), options_(options) {
-    attach(video_, {file, file, probe_}, builder.schema(), options.out);
+      : video_{id, split}, probe_(media::probe(file)), builder_(filming.builder), options_(options) {
+    filming.attach(video_, {file, file, probe_});
   }
 
   Imported read(const Json& clip) {
@@ -141,9 +141,8 @@ Import plan(const ImportOptions& options) {
   const Json source{{"kind", "ego4d"},
                     {"credit", "Ego4D (Grauman and others)"},
                     {"ttm_rule", options.is_at_me ? "is_at_me" : "target"}};
-  const auto builder = std::make_shared<const ttm::Builder>(
-      filmed_sensors(options, kClipRate), source, ttm::BuildOptions{.paper = options.paper_protocol});
-  Import import = conversations(*builder);
+  const auto filming = std::make_shared<const Filming>(options, kClipRate, source);
+  Import import = conversations(filming->builder);
   const std::map<std::string, Path> files = files_by_name(options, {".json", ".list", ".mp4"});
   if (!files.contains("av_train.json") && !files.contains("av_val.json"))
     fail_in(options.source, "holds no av_train.json or av_val.json; --annotations names their folder");
@@ -175,7 +174,7 @@ Import plan(const ImportOptions& options) {
       }
       const auto read = [=, keeps = bytes, file = video->second] {
         return reading_json(text(path.string(), ": clip ", id), [&] {
-          return Clip(id, split, file, *builder, options).read(parse_json(clip, path));
+          return Clip(id, split, file, *filming, options).read(parse_json(clip, path));
         });
       };
       import.jobs.push_back({id, split, read, [file = video->second] { return media::probe(file).seconds; }});

@@ -24,7 +24,7 @@ Probe probe(const Path& path);
 /// picture, from the first sound.
 struct Format {
   double frame_rate = 0;
-  Index height = 0, width = 0;  // whole frames are turned upright and scaled to this
+  Index height = 0, width = 0;  // whole frames are turned upright and scaled to this; 0 for their own size, up to 1280
   int sample_rate = 0;
   double longest = 24 * 3600;  // seconds; a longer file is refused
   Index colours = 1;           // grey, or 3 for RGB
@@ -32,19 +32,22 @@ struct Format {
   double start = 0, end = 1e9;
   Index margin = 0;                       // pixels at the left that are not part of the picture
   std::function<double(double)> clock{};  // from a frame's time in the file to its true one
+  bool lenient = false;                   // a stream that the file lacks is left out
 };
 
 struct Sink {
   /// The picture that shows at the middle of each frame: [colours, height, width], valid during the call.
   std::function<void(const Tensor<std::uint8_t>&)> picture;
   /// Interleaved. Where the file has no sound for a while, it is silent.
-  std::function<void(std::span<const std::int16_t>)> sound;
+  std::function<void(std::span<const std::int16_t>)> sound{};
+  /// Before either.
+  std::function<void(const Probe&)> start{};
 };
 
 /// How many threads a decoder may use. An import that reads several files at once lowers it.
 inline std::atomic<int> decoder_threads = 0;  // 0 leaves it to FFmpeg
 
-/// Throws if the file lacks a wanted stream.
-Probe decode(const Path& path, const Format& format, const Sink& sink);
+/// Throws if the file lacks a wanted stream. It may be a pipe; "-" is standard input.
+Probe decode(const Path& path, Format format, const Sink& sink);
 
 }  // namespace ego::media

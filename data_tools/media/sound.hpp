@@ -15,11 +15,15 @@ namespace ego::media {
 
 class Sound : public Track {
  public:
-  /// Its time counts from the start of `picture`, if there is one.
+  /// Its time counts from the start of `picture`; without that, from when the file says its picture starts.
   Sound(const Path& path, AVFormatContext* file, const Format& format, const Sink& sink, const Track* picture)
       : Track(path, file, AVMEDIA_TYPE_AUDIO, format),
         sink_(sink),
-        origin_(picture != nullptr ? *picture : *this) {}
+        origin_(picture != nullptr ? *picture : *this) {
+    const AVStream* seen = picture == nullptr ? best_stream(file, AVMEDIA_TYPE_VIDEO) : nullptr;
+    if (seen != nullptr && seen->start_time != AV_NOPTS_VALUE)
+      stated_origin_ = static_cast<double>(seen->start_time) * av_q2d(seen->time_base);
+  }
 
   bool done() const { return handed_ >= samples_in(format_.end - format_.start); }
   void finish() {
@@ -85,10 +89,10 @@ class Sound : public Track {
 
   /// What is waiting, once it is known where the picture starts.
   void hand_on() {
-    if (!origin_.start()) return;
+    if (!origin_.start() || !start()) return;
     const Index channels = format_.channels, count = std::ssize(waiting_) / channels,
                 end = samples_in(format_.end - format_.start);
-    const double late = std::clamp(*start() - *origin_.start(), -format_.longest, format_.longest);
+    const double late = std::clamp(*start() - stated_origin_.value_or(*origin_.start()), -format_.longest, format_.longest);
     const Index first = samples_in(late - format_.start) + made_ - count;
     for (const std::vector<std::int16_t> quiet(handed_ < first ? 4096 * channels : 0);
          handed_ < std::min(first, end);) {
@@ -105,6 +109,7 @@ class Sound : public Track {
 
   const Sink& sink_;
   const Track& origin_;
+  std::optional<double> stated_origin_;
   Owned<SwrContext, swr_free> resampler_;
   std::array<int, 3> kind_{};
   std::vector<std::int16_t> all_channels_, waiting_;

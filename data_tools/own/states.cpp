@@ -55,13 +55,12 @@ void add_faces(ttm::Video& video, const Path& file, const Schema& schema) {
 }
 
 Imported read(const Path& file, const std::vector<own::Row>& rows, const std::string& name,
-              const ttm::Builder& builder, const Path& scratch) {
+              const Filming& filming) {
   const media::Probe probe = media::probe(file);
-  const Schema& schema = builder.schema();
+  const Schema& schema = filming.builder.schema();
   Imported own;
   ttm::Video video{name, rows[0].split};
-  attach(video, {probe.width > 0 ? file : Path(), probe.channels > 0 ? file : Path(), probe}, schema,
-         scratch);
+  filming.attach(video, {probe.width > 0 ? file : Path(), probe.channels > 0 ? file : Path(), probe});
   if (probe.width == 0 || probe.channels == 0)
     own.notes.emplace_back("a file has no picture or no sound, and gets black or silence");
   Path faces;
@@ -71,12 +70,13 @@ Imported read(const Path& file, const std::vector<own::Row>& rows, const std::st
                 row.stretch.place, schema, own.skipped);
     if (row.tables.contains("faces")) faces = row.tables.at("faces");
   }
-  if (probe.width > 0 && !faces.empty()) add_faces(video, faces, schema);
-  if (probe.width > 0 && faces.empty()) {
+  const bool needs_faces = probe.width > 0 && !filming.detects();
+  if (needs_faces && !faces.empty()) add_faces(video, faces, schema);
+  if (needs_faces && faces.empty()) {
     std::ranges::fill(video.faces, std::vector{ttm::Face{0, 0, 1, 1}});
-    own.notes.emplace_back("a video has no file of faces, so its whole picture stands for the face");
+    own.notes.emplace_back("a video has no file of faces, so its whole picture stands for the face; --front-ends yunet finds them");
   }
-  return built(builder, std::move(video), own);
+  return built(filming.builder, std::move(video), own);
 }
 
 }  // namespace
@@ -85,10 +85,10 @@ Import plan(const ImportOptions& options) {
   own::Listing listing = own::read_listing(options.source, {"state", "label"});
   own::assign_splits(listing);
   for (const own::Row& row : listing.rows) state_of(row);
-  const auto builder =
-      std::make_shared<const ttm::Builder>(filmed_sensors(options, 30), Json{{"kind", "states"}},
-                                           ttm::BuildOptions{.paper = options.paper_protocol});
-  Import import = conversations(*builder);
+  const auto filming = std::make_shared<const Filming>(options, 30, Json{{"kind", "states"}});
+  Import import = conversations(filming->builder);
+  if (!filming->detects() && std::ranges::none_of(listing.rows, [](const own::Row& row) { return row.tables.contains("faces"); }))
+    import.schema.source["faces"] = "whole picture";
   import.notes = listing.notes;
   for (const auto& [file, rows] : own::by_file(listing)) {
     const std::string name = listing.name_of(file);
@@ -96,7 +96,7 @@ Import plan(const ImportOptions& options) {
     for (const own::Row& row : rows)
       identity += text(' ', row.split, row.label, row.stretch.start, ' ', row.stretch.end.value_or(0));
     import.jobs.push_back({identity, rows[0].split,
-                           [=] { return read(file, rows, name, *builder, options.out); },
+                           [=] { return read(file, rows, name, *filming); },
                            [=] { return media::probe(file).seconds; }});
   }
   return import;

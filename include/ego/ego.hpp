@@ -1,6 +1,6 @@
 #pragma once
 
-// All of Ego but the opt-in headers: io/eigen.hpp, train/command_line.hpp and adapt/commands.hpp.
+// All of Ego but the opt-in headers, which need other libraries. docs/architecture.md lists them.
 #include "ego/adapt.hpp"
 #include "ego/base.hpp"
 #include "ego/data.hpp"

@@ -1,4 +1,4 @@
-// The kernels that only inference reaches: bytes, halves, single rows and Winograd.
+// The kernels that only inference reaches: bytes, halves, single rows, short sums and Winograd.
 #include "ego/nn/quantize.hpp"
 #include "ego/ops/conv.hpp"
 
@@ -125,6 +125,25 @@ TEST_CASE("one row by floats or halves agrees with the reference") {
   });
 }
 
+TEST_CASE("sliding depthwise kernels and short products agree with the reference") {
+  struct Case {
+    Shape x, weight;
+    Index groups, pool;
+  };
+  for (const auto& [shape, kernel, groups, pool] :
+       {Case{{2, 19, 41, 45}, {19, 1, 3, 3}, 19, 2}, Case{{1, 16, 1, 1}, {16, 1, 3, 3}, 16, 1},
+        Case{{1, 20, 31, 33}, {48, 20, 1, 1}, 1, 1}, Case{{1, 3, 31, 33}, {96, 3, 3, 3}, 1, 2}}) {
+    const Tensor<float> x = channels_last(randn(shape)), weight = randn(kernel), bias = randn({kernel[0]});
+    const ConvGeometry geometry{.padding = kernel[2] / 2, .groups = groups};
+    const Tensor<double> expected = conv2d(cast<double>(x), cast<double>(weight), geometry,
+                                           {cast<double>(bias), nullptr, Activation::relu, {}, pool});
+    on_each_isa([&] {
+      const Machine machine(active_isa(), 3);
+      CHECK(relative(conv2d(x, weight, geometry, {bias, nullptr, Activation::relu, {}, pool}), expected) < 2e-6);
+    });
+  }
+}
+
 TEST_CASE("Winograd agrees with the reference") {
   struct Case {
     Shape x;
@@ -134,7 +153,7 @@ TEST_CASE("Winograd agrees with the reference") {
   for (const auto& [shape, filters, padding, pool, act] :
        {Case{{1, 16, 16, 16}, 32, 1, 2, Activation::relu}, Case{{3, 10, 14, 15}, 9, 1, 1, Activation::relu},
         Case{{2, 9, 17, 21}, 53, 0, 1, Activation::gelu},
-        Case{{1, 8, 50, 2}, 8, 2, 1, Activation::identity}}) {
+        Case{{1, 130, 7, 8}, 135, 1, 1, Activation::relu}, Case{{2, 128, 13, 14}, 128, 1, 1, Activation::relu}, Case{{1, 8, 50, 2}, 8, 2, 1, Activation::identity}}) {
     seed(3);
     const Tensor<float> x = channels_last(randn(shape)), weight = randn({filters, shape[1], 3, 3}),
                         bias = randn({filters});

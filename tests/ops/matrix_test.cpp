@@ -96,6 +96,8 @@ TEST_CASE("op table: attention") {
   row("self_attention", {{2, 5, 18}}, attend(2));
   row("self_attention all masks", {{2, 7, 18}}, attend(2, {true, 2}, true));
   large_row("long attention", {within(-3, 3, {1, 401, 42})}, attend(2));
+  large_row("attention of one query", {{2, 1, 288}, {2, 77, 288}, {2, 77, 288}}, attend(2));
+  large_row("the same with a bias", {{2, 1, 32}, {2, 9, 32}, {2, 9, 32}, {2, 5}}, attend(2, {true, 5}));
   large_row("long causal attention", {{2, 131, 102}}, attend(2, {.causal = true}, true));
   large_row("long window", {{1, 211, 48}}, attend(1, {.window = 19}));
   large_row("long cache", {{1, 71, 10}, {1, 203, 10}, {1, 203, 10}}, attend(2, {true, 37}, true));

@@ -83,6 +83,7 @@ class PendingFile {
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
 
+  const Path& temporary() const { return temporary_; }
   void commit() const {
     if (::rename(temporary_.c_str(), path_.c_str()) != 0) detail::fail_with_errno(path_, "write");
   }

@@ -96,7 +96,75 @@ class QueryBlock {
   pool::Vector<float> bias_;  // before the scale, with a panel of zeros on either side
 };
 
+/// Turns a row of scores, with room for whole vectors, into weights. Returns their sum, which is at least 1.
+inline float exponentiate(float* scores, Index count, float scale) {
+  const Index end = round_up(count, kLanes);
+  std::fill(scores + count, scores + end, kLowest);
+  Vec even = splat(kLowest / 2), odd = even, sum{};
+  for (Index i = 0; i < end; i += 2 * kLanes)
+    even = max(load(scores + i), even), odd = max(load(scores + std::min(i + kLanes, end - kLanes)), odd);
+  const float top = largest(max(even, odd));
+  for (Index i = 0; i < end; i += kLanes) {
+    const Vec weight = bounded_exp((load(scores + i) - top) * scale);
+    sum += weight, store(scores + i, weight);
+  }
+  return std::max(total(sum), 1.F);
+}
+
+/// A stream's step has one query, which would leave all lanes but one idle. Here the lanes are its features.
+inline void attend_once(const Attention<float>& a, float* y) {
+  const Range keys = a.visible.keys_for({0, 1});
+  const pool::Scratch<float> weights(keys.size() + kLanes);
+  for (Index key = keys.begin; key < keys.end; ++key) {
+    const float *q = a.q.data, *k = a.k.row(key);
+    Vec sum{};
+    for (Index i = 0; i < a.width; i += kLanes) sum = fma(load(q + i), load(k + i), sum);
+    weights.data()[key - keys.begin] = total(sum) * a.scale + (a.bias != nullptr ? a.bias[a.visible.slot(0, key)] : 0);
+  }
+  const float inverse = 1 / exponentiate(weights.data(), keys.size(), 1);
+  constexpr int kTogether = 8;
+  for (Index first = 0; first < a.width; first += kTogether * kLanes) {
+    Vec found[kTogether] = {};
+    const Index vectors = (a.width - first) / kLanes;
+    for (Index key = keys.begin; key < keys.end; ++key) {
+      const float* v = a.v.row(key) + first;
+      EGO_UNROLL
+      for (int i = 0; i < kTogether; ++i) {
+        if (i < vectors) found[i] = fma(splat(weights.data()[key - keys.begin]), load(v + i * kLanes), found[i]);
+      }
+    }
+    EGO_UNROLL
+    for (int i = 0; i < kTogether; ++i) {
+      if (i < vectors) store(y + first + i * kLanes, found[i] * inverse);
+    }
+  }
+}
+
+/// Many queries that all see every key. Then it pays to pack the keys and the values once, and to hold scores
+/// by rows, which both products read in their fastest layout.
+inline void attend_to_all(const Attention<float>& a, Matrix<float> y) {
+  const Index keys = a.visible.keys, stride = round_up(keys, kLanes);
+  const pool::Scratch<float> k(a.width * stride), v(keys * round_up(a.width, kLanes)), scores(kBlockRows * stride);
+  pack({a.width, keys}, k.data(), a.k.transposed());
+  pack({keys, a.width}, v.data(), a.v);
+  for (Index top = 0; top < a.visible.queries; top += kBlockRows) {
+    const Index rows = std::min(kBlockRows, a.visible.queries - top);
+    multiply({rows, keys, a.width, a.q.from(top), {}, {scores.data(), stride}, {}, k.data()});
+    float totals[kBlockRows];
+    for (Index i = 0; i < rows; ++i) totals[i] = exponentiate(scores.data() + i * stride, keys, a.scale);
+    multiply({rows, a.width, keys, {scores.data(), stride}, {}, y.from(top), {}, v.data()});
+    for (Index i = 0; i < rows; ++i) {
+      each_vector(a.width, [row = y.row(top + i), inverse = 1 / totals[i]](Index j, Index left) {
+        store(row + j, load(row + j, left) * inverse, left);
+      });
+    }
+  }
+}
+
 inline void attention(const Attention<float>& a, Matrix<float> y) {
+  if (std::min(a.visible.queries, a.visible.keys) >= 128 && !a.visible.causal && a.visible.window == 0 && a.padding == nullptr)
+    return attend_to_all(a, y);
+  if (a.visible.queries == 1 && a.width % kLanes == 0 && a.padding == nullptr) return attend_once(a, y.data);
   for (QueryBlock b(a, 1); b.next();) {
     multiply({b.queries.size(), a.width, b.keys.size(), b.weights().transposed(), a.v.from(b.keys.begin),
               y.from(b.queries.begin)});

@@ -26,6 +26,10 @@ using reference::conv_forward;
 inline void conv_forward(const Conv& s, const ConvForward<float>& a) {
   using namespace conv_detail;
   if (s.batch == 0) return;
+  if (suits_sliding(s, a)) {
+    return parallel_for(s.batch * (s.height.out / s.pool_height), 2 * s.pool_height * s.width.out * s.filters,
+                        [&](Range rows) { depthwises<float>().slide(s, a, rows); });
+  }
   const Chunks chunks(s);
   Conv words = s;  // as the products see it
   if (a.narrow != nullptr) words.channels = ceil_div(s.channels, 4);

@@ -86,18 +86,15 @@ class Padded {
     const Images<float> to = b.layout(buffer_.data());
     const auto copy = elementwise<float>().copy;
     for (Index n = 0; n < images; ++n) {
-      float* corner = &to(n, 0, b.top, b.left);
-      if (b.channels_last && x.col == b.channels) {
-        copy({b.height, b.width * b.channels}, {corner, to.row}, {&x(n, 0, 0, 0), x.row});
-      } else if (b.channels_last) {
-        for (Index h = 0; h < b.height; ++h) {
-          copy({b.width, b.channels}, {corner + h * to.row, to.col}, {&x(n, 0, h, 0), x.col});
-        }
-      } else {
-        for (Index c = 0; c < b.channels; ++c) {
-          copy({b.height, b.width}, {corner + c * to.channel, to.row}, {&x(n, c, 0, 0), x.row, x.col});
-        }
-      }
+      parallel_for(b.height, b.width * b.channels, [&](Range rows) {
+        float* corner = &to(n, 0, b.top + rows.begin, b.left);
+        const float* from = &x(n, 0, rows.begin, 0);
+        if (b.channels_last && x.col == b.channels) return copy({rows.size(), b.width * b.channels}, {corner, to.row}, {from, x.row});
+        for (Index h = 0; b.channels_last && h < rows.size(); ++h)
+          copy({b.width, b.channels}, {corner + h * to.row, to.col}, {from + h * x.row, x.col});
+        for (Index c = 0; !b.channels_last && c < b.channels; ++c)
+          copy({rows.size(), b.width}, {corner + c * to.channel, to.row}, {from + c * x.channel, x.row, x.col});
+      });
     }
     return buffer_.data();
   }

@@ -30,4 +30,55 @@ inline void multiply_channels(const Gemm<float>& arguments) {
   }
 }
 
-inline constexpr DepthwiseKernels<float> kDepthwiseKernels{multiply_channels};
+/// Channels [first, first + left) of one row of the result. Each column of the input adds to three outputs.
+template <bool Whole>
+void slide_row(const Conv& s, const ConvForward<float>& a, Index image, Index row, float* y, Index first) {
+  const Index left = Whole ? kLanes : s.filters - first, step = a.x.col, filters = s.filters;
+  const Vec scale = load_or(a.epilogue.scale, first, left, 1), bias = load_or(a.epilogue.bias, first, left, 0),
+            floor = splat(a.epilogue.act == Activation::relu ? 0 : -kInfinity);
+  // A row outside the image is the middle one, with weights of zero.
+  const float* x[3];
+  Vec w[9];
+  EGO_UNROLL
+  for (int i = 0; i < 9; ++i) {
+    const bool inside = s.height.inside(row + i / 3 - 1);
+    x[i / 3] = &a.x(image, first, inside ? row + i / 3 - 1 : row, 0);
+    w[i] = inside ? load(a.weight + i * filters + first, left) * scale : Vec{};
+  }
+  Vec before = bias, here = bias;
+  // A pass skips through memory, so each fetches its share of the next rows in order.
+  const float *next_in = x[2] - first + a.x.row + first * s.width.size, *next_out = y + (filters + first) * s.width.size;
+  y += first;
+  for (Index at = 0, end = s.width.size * step; at < end; at += step, next_in += kLanes, next_out += kLanes) {
+    __builtin_prefetch(next_in, 0, 2), __builtin_prefetch(next_out, 0, 2);
+    Vec after = bias;
+    EGO_UNROLL
+    for (Index i = 0; i < 3; ++i) {
+      const Vec value = load(x[i] + at, left);
+      before = fma(value, w[3 * i + 2], before), here = fma(value, w[3 * i + 1], here), after = fma(value, w[3 * i], after);
+    }
+    if (at > 0) store(y, max(floor, before), left), y += filters;
+    before = here, here = after;
+  }
+  store(y, max(floor, before), left);
+}
+
+inline void slide_depthwise(const Conv& s, const ConvForward<float>& a, Range rows) {
+  const Index height = s.height.out / s.pool_height, width = s.width.out / s.pool_width, filters = s.filters;
+  const pool::Scratch<float> band(s.pooled() ? s.pool_height * s.width.out * filters : 0);
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    float* y = a.y + row * width * filters;
+    for (Index i = 0; i < s.pool_height; ++i) {
+      for (Index first = 0; first < filters; first += kLanes) {
+        (first + kLanes <= filters ? slide_row<true> : slide_row<false>)(
+            s, a, row / height, row % height * s.pool_height + i, s.pooled() ? band.data() + i * s.width.out * filters : y, first);
+      }
+    }
+    if (!s.pooled()) continue;
+    Pooling own = s.pooling();
+    own.height.size = s.pool_height, own.height.out = 1;
+    poolings<float>().forward(own, 1, y, nullptr, band.data());
+  }
+}
+
+inline constexpr DepthwiseKernels<float> kDepthwiseKernels{multiply_channels, slide_depthwise};

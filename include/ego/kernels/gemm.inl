@@ -41,9 +41,13 @@ EGO_INLINE void add_outer_product(Vec (&sum)[Rows][Vectors], const float* b, con
   }
 }
 
+/// While a tile sums, it fetches a quarter of the next panel. Weights that few rows use would otherwise make
+/// the first tile wait for memory, and leave memory idle during the others.
+EGO_INLINE void fetch(const float*& ahead) { __builtin_prefetch(std::exchange(ahead, ahead + kPanel / 4), 0, 2); }
+
 /// Columns [col, col + width) of those rows. b: [depth, Vectors * kLanes], its rows `b_stride` apart.
 template <int Rows, int Vectors, Layout Of = Layout::indexed>
-void tile(const TileRows& t, const float* b, Index b_stride, Index col, Index width) {
+void tile(const TileRows& t, const float* b, Index b_stride, Index col, Index width, const float* ahead) {
   const auto left = [width](Index v) { return v + 1 < Vectors ? kLanes : width - v * kLanes; };
   Vec sum[Rows][Vectors];
   EGO_UNROLL
@@ -62,14 +66,14 @@ void tile(const TileRows& t, const float* b, Index b_stride, Index col, Index wi
     const float *step = a[0], *end = step + t.depth * Rows;
     EGO_PRAGMA(GCC unroll 2)
     for (; step != end; step += Rows, b += b_stride)
-      add_outer_product(sum, b, [&](int i) { return step[i]; });
+      fetch(ahead), add_outer_product(sum, b, [&](int i) { return step[i]; });
   } else if constexpr (Of == Layout::dense) {
     EGO_PRAGMA(GCC unroll 4)
     for (Index p = 0, depth = t.depth; p != depth; ++p, b += kPanel)
-      add_outer_product(sum, b, [&](int i) { return a[i][p]; });
+      add_outer_product(sum, b, [&](int i) { return a[i][p]; }), fetch(ahead);
   } else {
     for (const Index *step = t.a_cols, *end = step + t.depth; step != end; ++step, b += b_stride)
-      add_outer_product(sum, b, [&](int i) { return a[i][*step]; });
+      fetch(ahead), add_outer_product(sum, b, [&](int i) { return a[i][*step]; });
   }
 
   if (t.scale != nullptr || t.bias != nullptr) {
@@ -105,23 +109,33 @@ struct Panels {
   Index row_stride;    // 0 if packed: then it is the panel's own width, in whole vectors
 };
 
-/// `count` rows of tiles over columns `cols`, a panel at a time.
+using TileFunction = decltype(&tile<1, 1>);
+
 template <int Rows>
-void tile_rows(const TileRows* rows, Index count, const Panels& b, Range cols) {
+EGO_INLINE TileFunction tile_for(Index width) {
+  return width <= kLanes ? tile<Rows, 1> : width <= 2 * kLanes ? tile<Rows, 2> : tile<Rows, kTileVectors>;
+}
+
+/// `count` rows of tiles over columns `cols`, a panel at a time. The last has only `last_rows`.
+inline void tile_rows(const TileRows* rows, Index count, Index last_rows, const Panels& b, Range cols) {
+  constexpr int kHalf = kLanes > 4 ? kTileRows / 2 : 1;  // the fallback does without, to build faster
   const float* panel = b.data;
   for (Index col = cols.begin; col < cols.end; col += kPanel, panel += b.panel_stride) {
     const Index width = std::min(kPanel, cols.end - col);
     const Index stride = b.row_stride != 0 ? b.row_stride : round_up(width, kLanes);
-    const auto run = width <= kLanes       ? tile<Rows, 1>
-                     : width <= 2 * kLanes ? tile<Rows, 2>
-                                           : tile<Rows, kTileVectors>;
+    const TileFunction run = tile_for<kTileRows>(width);
     std::array by_layout{run, run, run};
-    if constexpr (kKeepsPanel && Rows == kTileRows) {
-      if (width > kPanel - kLanes) by_layout[2] = tile<Rows, kTileVectors, Layout::packed>;
-      if (width > kPanel - kLanes && stride == kPanel) by_layout[1] = tile<Rows, kTileVectors, Layout::dense>;
+    if constexpr (kKeepsPanel) {
+      if (width > kPanel - kLanes) by_layout[2] = tile<kTileRows, kTileVectors, Layout::packed>;
+      if (width > kPanel - kLanes && stride == kPanel) by_layout[1] = tile<kTileRows, kTileVectors, Layout::dense>;
     }
-    for (const TileRows* t = rows; t != rows + count; ++t)
-      by_layout[static_cast<int>(t->layout)](*t, panel + b.first_row * stride, stride, col, width);
+    const float* own = panel + b.first_row * stride;
+    for (Index i = 0; i < count; ++i) {
+      (i + 1 < count || last_rows > kHalf ? by_layout[static_cast<int>(rows[i].layout)]
+       : last_rows == 1                   ? tile_for<1>(width)
+                                          : tile_for<kHalf>(width))(
+          rows[i], own, stride, col, width, i < 4 ? own + b.panel_stride + i * rows->depth * kPanel / 4 : own);
+    }
   }
 }
 
@@ -224,12 +238,7 @@ inline void multiply_block(const Gemm<float>& g, const Panels& b, Range depth, R
         if (t.adds) own.add[i] = add.row(row + at);
       }
     }
-    constexpr int kHalf = kLanes > 4 ? kTileRows / 2 : 1;  // the fallback does without, to build faster
-    if (rows <= kHalf) {
-      --count;
-      rows == 1 ? tile_rows<1>(tiles + count, 1, b, cols) : tile_rows<kHalf>(tiles + count, 1, b, cols);
-    }
-    if (count > 0) tile_rows<kTileRows>(tiles, count, b, cols);
+    tile_rows(tiles, count, rows, b, cols);
     for (Index i = top; activates && i < end; ++i) {  // the rows are still in cache
       unary(e.act, {1, cols.size()}, {g.c.row(i) + cols.begin}, {sums.row(i) + cols.begin});
     }
@@ -278,8 +287,47 @@ constexpr auto halves_kernel() -> void (*)(const Gemm<float>&) {
   return nullptr;
 }
 
+/// Whole tiles of a short sum, by a packed b of whole panels. It is over so soon that the general path would
+/// spend as long again on setting each tile up.
+template <bool Dense>
+void multiply_short(const Gemm<float>& arguments) {
+  const Gemm<float> g = arguments;
+  const Vec floor = splat(g.epilogue.act == Activation::relu ? 0 : -kInfinity);
+  for (Index top = 0; top + kTileRows <= g.m; top += kTileRows) {
+    const float *a[kTileRows], *b = g.packed_b;
+    EGO_UNROLL
+    for (int i = 0; i < kTileRows; ++i) a[i] = g.a.row(top + i);
+    for (Index col = 0; col < g.n; col += kPanel) {
+      Vec sum[kTileRows][kTileVectors] = {};
+      EGO_PRAGMA(GCC unroll 2)
+      for (Index p = 0; p != g.k; ++p, b += kPanel)
+        add_outer_product(sum, b, [&, at = Dense ? p : g.a.cols.offsets[p]](int i) { return a[i][at]; });
+      float* c = g.c.data + top * g.c.rows.stride + col;
+      EGO_UNROLL
+      for (int v = 0; v < kTileVectors; ++v) {
+        const Index j = col + v * kLanes;
+        const Vec scale = load_or(g.epilogue.scale, j, kLanes, 1), bias = load_or(g.epilogue.bias, j, kLanes, 0);
+        EGO_UNROLL
+        for (int i = 0; i < kTileRows; ++i)
+          store(c + i * g.c.rows.stride + v * kLanes, max(floor, fma(sum[i][v], scale, bias)));
+      }
+    }
+  }
+}
+
+inline bool is_short(const Gemm<float>& g) {
+  const Epilogue<float>& e = g.epilogue;
+  return g.k * g.n <= 6144 && g.k <= 96 && g.m >= 8 * Index{kTileRows} && g.n % kPanel == 0 && g.packed_b != nullptr &&
+         (g.a.cols.dense() || g.a.cols.offsets != nullptr) && g.c.rows.offsets == nullptr && !e.add && !e.before_act &&
+         (e.act == Activation::identity || e.act == Activation::relu);
+}
+
 inline void multiply(const Gemm<float>& g) {
   if (g.m == 0 || g.n == 0) return;
+  if (is_short(g)) {
+    (g.a.cols.dense() ? multiply_short<true> : multiply_short<false>)(g);
+    return multiply(g.part({g.m - g.m % kTileRows, g.m}, {0, g.n}));
+  }
   if (g.m == 1 && g.packed_b != nullptr && g.a.cols.dense() && !g.epilogue.before_act)
     return multiply_row<float>(g);
   const Index depth_blocks = std::max<Index>(ceil_div(g.k, kDepth), 1);

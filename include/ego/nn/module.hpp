@@ -189,8 +189,23 @@ inline Tensor<float> parameter(Tensor<float> values) {
   return values;
 }
 
+/// While it lives, this thread's new modules draw no random weights. It is for those that are loaded next.
+class Unfilled {
+ public:
+  Unfilled() : before_(std::exchange(on, true)) {}
+  ~Unfilled() { on = before_; }
+  Unfilled(const Unfilled&) = delete;
+  Unfilled& operator=(const Unfilled&) = delete;
+
+  static inline thread_local bool on = false;
+
+ private:
+  bool before_;
+};
+
 /// A parameter drawn evenly from [-bound, bound].
 inline Tensor<float> uniform_parameter(const Shape& shape, double bound) {
+  if (Unfilled::on) return parameter(empty(shape));
   return parameter(
       generate(shape, [&rng = default_rng(), bound](Index) { return rng.uniform(-bound, bound); }));
 }
@@ -201,6 +216,7 @@ inline Tensor<float> default_parameter(const Shape& shape, Index inputs) {
 }
 
 inline Tensor<float> normal_parameter(const Shape& shape, double deviation) {
+  if (Unfilled::on) return parameter(empty(shape));
   return parameter(
       generate(shape, [&rng = default_rng(), deviation](Index) { return deviation * rng.normal(); }));
 }

@@ -106,7 +106,7 @@ class Heads {
     const bool* padding = raw::data_or_null(padding_.get());
     const Index width = q.dim(2) / heads_;
     const T scale = 1 / std::sqrt(static_cast<T>(std::max<Index>(width, 1)));
-    const Index cost = visible_.queries * keys_per_query() * (4 + width / 8) + 512;
+    const Index cost = std::max<Index>(visible_.queries, 2) * keys_per_query() * (4 + width / 8) + 512;
     parallel_for(q.dim(0) * heads_, cost, [&](Range all) {
       for (Index i = all.begin; i < all.end; ++i) {
         const Index item = i / heads_, first = i % heads_ * width;

@@ -73,7 +73,7 @@ struct ConvWeights {
     };
     if constexpr (std::is_same_v<T, float>) {
       // Winograd saves more than bytes would, so its inputs are not calibrated, and stay float.
-      winograd = !records && kernels::suits_winograd(s) && x.stride(1) == 1;
+      winograd = !records && kernels::suits_winograd(s, weight.coding() != nullptr) && x.stride(1) == 1;
       if (!records && !winograd && s.groups == 1) {
         weight.observe(x);
         packed = weight.narrow_copy(2, s.taps() * round_up(s.channels, 4));  // halves serve only a single row
@@ -86,7 +86,7 @@ struct ConvWeights {
         return own;
       };
       if (!packed.format && !weight.learning() && !s.depthwise())
-        packed.data = weight.packed(winograd ? -2 : s.groups, pack);
+        packed.data = weight.packed(winograd ? -kernels::WinogradTiles::side(s) : s.groups, pack);
     }
     if (!packed.data.defined()) ordered = in_order();
   }

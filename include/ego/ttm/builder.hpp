@@ -31,7 +31,7 @@ struct Video {
   std::vector<Word> words{};
   TensorMap tensors{};  // "audio" and any cues, as a set holds them
   /// Gets the face that was picked for each frame, and adds the tensor "face" with their crops. As it reads
-  /// the picture, it may also set `black` and the other tensors.
+  /// the picture, it may also set `black`, `faces`, `words` and the other tensors.
   std::function<void(Video& video, std::span<const std::optional<Face>> picked)> look{};
   std::string file{};
   /// Features in the shape of the sensor "text".
@@ -93,7 +93,7 @@ class Builder {
     if (options_.resample && video.split == "train") resample(labels, own);
 
     Recording recording{video.name, video.tensors, video.file};
-    if (inputs_.has("text")) recording.tensors["text"] = text_features(video, segments);
+    if (inputs_.has("text") && (options_.paper || !video.tensors.contains("text"))) recording.tensors["text"] = text_features(video, segments);
     if (inputs_.has("audio") && options_.paper) recording.tensors["audio"] = levelled(video, segments);
     const Tensor<Index> all = tensor<Index>({video.frames}, labels), kept = nonzero(all != kUnlabelled);
     recording.tensors["time"] = (cast<double>(kept) + 0.5) / rate();
@@ -153,8 +153,9 @@ class Builder {
       if (target != faces[i].end() && target->area() > 0) picked[i] = *target;
       if (segments[i]->state == kSelf) picked[i].reset();
     }
+    if (video.look) video.look(video, picked);
     for (const std::string name : {"box", "head"}) {
-      if (inputs_.find(name) == nullptr) continue;
+      if (inputs_.find(name) == nullptr || (video.look && video.tensors.contains(name))) continue;
       const Tensor<float> all = zeros(Dims{video.frames} + inputs_.find(name)->shape);
       for (Index i = 0; i < video.frames; ++i) {
         if (picked[i] && (name == "box" || picked[i]->head.defined()))
@@ -162,7 +163,6 @@ class Builder {
       }
       video.tensors[name] = all;
     }
-    if (video.look) video.look(video, picked);
     check(video);
   }
 

@@ -11,9 +11,17 @@ namespace ego::ttm {
 /// The commands of ego-ttm. Opt-in, as it needs CLI11.
 class Commands : public TrainerCommands {
  public:
-  Commands()
+  /// For predict on a video: the model, the video, and the files for --segments and --render.
+  using Watch = std::function<void(const Model&, const Path&, const Path&, const Path&)>;
+
+  explicit Commands(Watch watch = {})
       : TrainerCommands("Online talking-to-me: for every frame, from the past alone, who is talking to whom.",
-                        "Share of frames on which the face encoders may run") {}
+                        "Share of frames on which the face encoders may run"), watch_(std::move(watch)) {
+    CLI::App* predict = app().get_subcommand("predict");
+    predict->get_option("INPUT")->description("A video, - for one on standard input, or a set");
+    predict->add_option("--segments", segments_, "Also write a video's runs of one state, with their words, as CSV");
+    predict->add_option("--render", render_, "Also write the video as MP4, with boxes and states drawn on it");
+  }
 
  private:
   Settings start_from(const std::string& preset) override {
@@ -34,6 +42,7 @@ class Commands : public TrainerCommands {
 
   Json quantized(const Set& set, const nn::QuantizeOptions& options,
                  const run_folder::Writer& folder) override {
+    check_front_ends(Model::load(run_).schema(), set.schema(), set.place());
     return quantize_run(run_, set, options, folder);
   }
 
@@ -59,7 +68,16 @@ class Commands : public TrainerCommands {
   }
 
   void predict() override {
+    const bool from_set = is_directory(Path(data_)) || !watch_;
+    if (from_set && !(segments_ + render_).empty()) throw CLI::ValidationError("--segments and --render", "go with a video, not with a set");
+    if (!from_set && budget_) throw CLI::ValidationError("--budget", "needs a set to calibrate on, not a single file");
+    for (const std::string& file : {segments_, render_}) {
+      check_free(file);
+      if (!file.empty() && (weakly_canonical(Path(file)) == weakly_canonical(Path(data_)) || segments_ == render_))
+        fail_in(file, "is named twice; each result needs a file of its own");
+    }
     const Model model = Model::load(run_);
+    if (!from_set) return watch_(model, data_, segments_, render_);
     const Set set{Path(data_)};
     Evaluation(model, prepared(model, set)).write_csv(std::cout, true);
     std::cerr << protocol_remark(set.schema()) << '\n';
@@ -67,6 +85,7 @@ class Commands : public TrainerCommands {
 
   /// The chosen split, with the model at the chosen budget.
   Clips prepared(const Model& model, const Set& set) const {
+    check_front_ends(model.schema(), set.schema(), set.place());
     const auto clips = [&](const std::string& split) {
       return Clips(set, split, model.inputs(), model.recipe().clip, model.recipe().binary);
     };
@@ -75,6 +94,8 @@ class Commands : public TrainerCommands {
   }
 
   Recipe recipe_;
+  Watch watch_;
+  std::string segments_, render_;
 };
 
 }  // namespace ego::ttm

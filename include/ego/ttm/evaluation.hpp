@@ -85,24 +85,33 @@ class Evaluation {
 
   /// A row for each frame, or only for the labelled ones.
   void write_csv(std::ostream& out, bool every_frame) const {
-    std::vector<std::string> row{"id", "label", "prediction", "condition", "time"};
-    row.append_range(state_names());
-    if (model_.policy) row.emplace_back("gate_face");
-    write_csv_row(out, row);
+    write_csv_row(out, csv_header(model_));
     for (std::size_t r = 0; r < timelines_.size(); ++r) {
       const Timeline& t = timelines_[r];
       const Tensor<float> chances = softmax(t.logits);
       for (Index i = 0; i < std::ssize(t.labels); ++i) {
-        if (!every_frame && t.labels[i] == kUnlabelled) continue;
-        row = {std::format("{}:{}", clips_.recordings()[r].name, i),
-               t.labels[i] == kUnlabelled ? "" : state_names()[t.labels[i]], state_names()[t.predicted(i)],
-               "clean", std::format("{:.3f}", static_cast<double>(i) / clips_.rate())};
-        for (Index state = 0; state < kStates; ++state)
-          row.push_back(std::format("{:.4f}", chances.data()[i * kStates + state]));
-        if (model_.policy) row.emplace_back(t.looked.data()[i] != 0 ? "1" : "0");
-        write_csv_row(out, row);
+        if (every_frame || t.labels[i] != kUnlabelled)
+          write_csv_row(out, csv_row(model_, clips_.recordings()[r].name, i, t.labels[i], {chances.data() + i * kStates, kStates},
+                                     model_.policy && t.looked.data()[i] != 0));
       }
     }
+  }
+
+  static std::vector<std::string> csv_header(const Model& model) {
+    std::vector<std::string> row{"id", "label", "prediction", "condition", "time"};
+    row.append_range(state_names());
+    if (model.policy) row.emplace_back("gate_face");
+    return row;
+  }
+
+  static std::vector<std::string> csv_row(const Model& model, const std::string& recording, Index frame, Index label,
+                                          std::span<const float> chances, bool looked) {
+    std::vector<std::string> row{std::format("{}:{}", recording, frame), label == kUnlabelled ? "" : state_names()[label],
+                                 state_names()[std::ranges::max_element(chances) - chances.begin()], "clean",
+                                 std::format("{:.3f}", static_cast<double>(frame) / model.inputs().rate())};
+    for (const float chance : chances) row.push_back(std::format("{:.4f}", chance));
+    if (model.policy) row.emplace_back(looked ? "1" : "0");
+    return row;
   }
 
   /// Moves a gated model's operating point so that these recordings keep to the budget. It reads no labels.

@@ -15,6 +15,15 @@ namespace ego::ttm {
 /// face was found.
 inline constexpr Index kBoxValues = 5, kTrack = 4;
 
+/// Features of other front ends have the same shapes, but mean something else.
+inline void check_front_ends(const Schema& trained_on, const Schema& given, const std::string& place) {
+  const auto of = [](const Schema& schema) {  // in any order
+    return nlohmann::json(schema.source.contains("front_ends") ? schema.source["front_ends"] : Json("none"));
+  };
+  if (of(trained_on) != of(given))
+    fail_in(place, "its features are from other front ends than the run's: ", of(given).dump(), ", not ", of(trained_on).dump());
+}
+
 /// Which branches a model has, and the sensors that they read. A sensor's name says what it is for.
 class Inputs {
  public:
