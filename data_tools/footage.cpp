@@ -17,9 +17,17 @@ bool is_black(const Tensor<std::uint8_t>& picture) {
 /// Puts one video through the front ends, a frame at a time as live use does, and keeps what the set needs.
 class Viewing {
  public:
-  Viewing(ttm::Video& video, std::span<const std::optional<ttm::Face>> picked, const Filming& filming, const Path& scratch)
-      : video_(video), picked_(picked), ends_(*filming.ends), inputs_(filming.builder.schema(), "all", ""), perception_(ends_),
-        crops_(*inputs_.find("face"), scratch), boxes_(scratch), heads_(scratch), texts_(scratch) {
+  Viewing(ttm::Video& video, std::span<const std::optional<ttm::Face>> picked, const Filming& filming,
+          const Path& scratch)
+      : video_(video),
+        picked_(picked),
+        ends_(*filming.ends),
+        inputs_(filming.builder.schema(), "all", ""),
+        perception_(ends_),
+        crops_(*inputs_.find("face"), scratch),
+        boxes_(scratch),
+        heads_(scratch),
+        texts_(scratch) {
     if (ends_.detector) video.faces.assign(video.frames, {});
   }
 
@@ -28,21 +36,27 @@ class Viewing {
   void add(const Tensor<std::uint8_t>& picture) {
     const Index frame = frames();
     const Sensor& audio = *inputs_.find("audio");
-    const Tensor<std::int16_t> heard = slice(video_.tensors.at("audio").as<std::int16_t>(), 0,
-                                             inputs_.samples_through(frame - 1, audio), inputs_.samples_through(frame, audio));
+    const Tensor<std::int16_t> heard =
+        slice(video_.tensors.at("audio").as<std::int16_t>(), 0, inputs_.samples_through(frame - 1, audio),
+              inputs_.samples_through(frame, audio));
     std::vector<std::int16_t> sound = to_vector(heard);
     sound.resize(inputs_.samples_through(frame, audio) - inputs_.samples_through(frame - 1, audio));
     const double time = static_cast<double>(frame) / inputs_.rate();
     const std::optional<ttm::Face>& given = picked_[frame];
-    const front::Sensed& sensed = perception_.push(time, picture, sound, given ? std::span(&*given, 1) : std::span<const ttm::Face>());
+    const front::Sensed& sensed =
+        perception_.push(time, picture, sound, given ? std::span(&*given, 1) : std::span<const ttm::Face>());
     for (const ttm::Face& f : ends_.detector ? std::span(sensed.faces) : std::span<const ttm::Face>())
       video_.faces[frame].push_back({f.left, f.top, f.right, f.bottom, f.track});
     add_words(sensed.words);
 
     // Annotated faces have been picked and held already.
-    const std::optional<ttm::Face> face = ends_.detector ? pick_(time, sensed.faces) : sensed.faces.empty() ? given : sensed.faces[0];
-    crops_.add(face && picture.defined() ? ttm::crop(picture, *face, inputs_.find("face")->shape) : Tensor<std::uint8_t>());
-    put(boxes_, "box", ttm::box_of(face)), put(heads_, "head", face ? face->head : Tensor<float>()), put(texts_, "text", sensed.text);
+    const std::optional<ttm::Face> face = ends_.detector         ? pick_(time, sensed.faces)
+                                          : sensed.faces.empty() ? given
+                                                                 : sensed.faces[0];
+    crops_.add(face && picture.defined() ? ttm::crop(picture, *face, inputs_.find("face")->shape)
+                                         : Tensor<std::uint8_t>());
+    put(boxes_, "box", ttm::box_of(face)), put(heads_, "head", face ? face->head : Tensor<float>()),
+        put(texts_, "text", sensed.text);
   }
 
   void finish() {
@@ -50,7 +64,8 @@ class Viewing {
     add_words(perception_.finish());
     crops_.put_in(video_.tensors);
     for (const auto& [name, rows] : {std::pair{"box", &boxes_}, {"head", &heads_}, {"text", &texts_}}) {
-      if (const Sensor* sensor = inputs_.find(name)) video_.tensors[name] = rows->rows(DType::f32, sensor->shape);
+      if (const Sensor* sensor = inputs_.find(name))
+        video_.tensors[name] = rows->rows(DType::f32, sensor->shape);
     }
   }
 
@@ -76,12 +91,17 @@ class Viewing {
   Spool boxes_, heads_, texts_;
 };
 
-ttm::Builder builder_for(const ImportOptions& options, double rate, Json source, const front::FrontEnds& ends) {
+ttm::Builder builder_for(const ImportOptions& options, double rate, Json source,
+                         const front::FrontEnds& ends) {
   const Sensor face = options.camera("face", {96, 96}, rate, 0);
-  const auto series = [&](const char* name, Index width) { return Sensor{name, SensorKind::series, face.rate, {width}, 1}; };
+  const auto series = [&](const char* name, Index width) {
+    return Sensor{name, SensorKind::series, face.rate, {width}, 1};
+  };
   std::vector<Sensor> sensors{face, series("box", ttm::kBoxValues), options.microphones(2 / face.rate)};
-  if (ends.sentences && !ends.transcriber) fail_in("--front-ends", "minilm needs words; name whisper-tiny or whisper-base");
-  if (ends.transcriber && sensors.back().rate != front::Transcriber::kRate) fail_in("--sample-rate", "must be 16000 for Whisper");
+  if (ends.sentences && !ends.transcriber)
+    fail_in("--front-ends", "minilm needs words; name whisper-tiny or whisper-base");
+  if (ends.transcriber && sensors.back().rate != front::Transcriber::kRate)
+    fail_in("--sample-rate", "must be 16000 for Whisper");
   if (ends.detector && options.paper_protocol)
     fail_in("--front-ends", "the paper's protocol takes the annotated faces, so it does not go with yunet");
   if (ends.head_width() > 0) sensors.push_back(series("head", ends.head_width()));
@@ -106,17 +126,23 @@ void Filming::attach(ttm::Video& video, const Footage& footage) const {
   if (video.frames < 1)
     fail_in(video.file, "does not say how long it is; copy it to another container with ffmpeg -c copy");
   if (!footage.picture.empty()) video.faces.resize(video.frames);
-  video.embed = [this](std::span<const ttm::Word> words) { return (*ends->sentences)(front::SentenceEncoder::sentence(words)); };
+  video.embed = [this](std::span<const ttm::Word> words) {
+    return (*ends->sentences)(front::SentenceEncoder::sentence(words));
+  };
 
   video.look = [=, this](ttm::Video& own, std::span<const std::optional<ttm::Face>> picked) {
     const Sensor& audio = builder.schema().sensors[2];
     const double seconds = static_cast<double>(own.frames) / rate;
-    footage.sound.empty() ? media::add_blank(own.tensors, audio, seconds, scratch_)
-                          : own.tensors.merge(media::record(footage.sound, {audio}, scratch_, {.end = seconds}).tensors);
+    footage.sound.empty()
+        ? media::add_blank(own.tensors, audio, seconds, scratch_)
+        : own.tensors.merge(media::record(footage.sound, {audio}, scratch_, {.end = seconds}).tensors);
     Viewing viewing(own, picked, *this, scratch_);
     if (!footage.picture.empty()) {
-      const auto see = [&](const Tensor<std::uint8_t>& picture) { own.black.push_back(is_black(picture)), viewing.add(picture); };
-      media::decode(footage.picture, {.frame_rate = rate, .colours = 3, .end = seconds, .margin = footage.margin}, {see});
+      const auto see = [&](const Tensor<std::uint8_t>& picture) {
+        own.black.push_back(is_black(picture)), viewing.add(picture);
+      };
+      media::decode(footage.picture,
+                    {.frame_rate = rate, .colours = 3, .end = seconds, .margin = footage.margin}, {see});
       own.black.resize(own.frames, true);
     }
     viewing.finish();

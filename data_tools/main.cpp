@@ -71,7 +71,8 @@ struct Importer {
 };
 
 const std::map<std::string, Importer>& importers() {
-  const std::string media = " --size --fps --pictures --sample-rate ", heard = "--protocol --front-ends --language";
+  const std::string media = " --size --fps --pictures --sample-rate ",
+                    heard = "--protocol --front-ends --language";
   static const std::map<std::string, Importer> all{
       {"clips", {clips::plan, media + "--seconds"}},
       {"states", {states::plan, media + heard}},
@@ -116,8 +117,9 @@ void add_import_options(CLI::App* importer, ImportOptions& options) {
   add_choice(own, "--pictures", "raw", "jpeg", options.jpeg, "How they are stored");
   add_choice(own, "--task", "speaker", "ttm", options.for_ttm, "Which trainer it is for");
   add_choice(own, "--protocol", "causal", "paper", options.paper_protocol, kProtocol);
-  own->add_option("--front-ends", options.front_ends,
-                  "For talking-to-me: default, or a list of the models that find faces and make head and text features");
+  own->add_option(
+      "--front-ends", options.front_ends,
+      "For talking-to-me: default, or a list of the models that find faces and make head and text features");
   own->add_option("--language", options.language, "That Whisper transcribes")->capture_default_str();
   add_choice(own, "--ttm-rule", "target", "is_at_me", options.is_at_me,
              "Which of Ego4D's fields means talking to me");
@@ -199,9 +201,13 @@ int run(int argc, char** argv) {
   });
 
   std::vector<std::string> wanted{"yunet", "whisper-tiny", "minilm"};
-  CLI::App* fetcher = command("fetch", "Download the published models that read faces and words from a video");
-  fetcher->add_option("MODEL", wanted, "Which")->check(CLI::IsMember(published_models()))->capture_default_str();
-  fetcher->add_option("--from", source, "Copy one model's files from this folder instead")->check(CLI::ExistingDirectory);
+  CLI::App* fetcher =
+      command("fetch", "Download the published models that read faces and words from a video");
+  fetcher->add_option("MODEL", wanted, "Which")
+      ->check(CLI::IsMember(published_models()))
+      ->capture_default_str();
+  fetcher->add_option("--from", source, "Copy one model's files from this folder instead")
+      ->check(CLI::ExistingDirectory);
   fetcher->callback([&] {
     if (!source.empty() && wanted.size() != 1) throw CLI::ValidationError("--from", "takes one MODEL");
     Progress progress = terminal_progress();

@@ -2,7 +2,7 @@ find_package(doctest REQUIRED)
 
 file(GLOB core CONFIGURE_DEPENDS base/*.cpp kernels/*.cpp tensor/*.cpp ops/*.cpp support/*.cpp)
 file(GLOB upper CONFIGURE_DEPENDS signal/*.cpp io/*.cpp nn/*.cpp models/*.cpp data/*.cpp train/*.cpp adapt/*.cpp ttm/*.cpp)
-file(GLOB programs CONFIGURE_DEPENDS programs/*.cpp)
+file(GLOB programs CONFIGURE_DEPENDS front/*.cpp programs/*.cpp)
 
 add_executable(ego-tests main.cpp ${core} ${upper})
 target_include_directories(ego-tests PRIVATE . ../bench)
@@ -23,7 +23,8 @@ endif()
 # The kernels are optimised in any case, and tests compile several times faster this way.
 target_compile_options(ego-tests PRIVATE -O0)
 set_source_files_properties(${core} PROPERTIES COMPILE_OPTIONS -Og)
-set_source_files_properties(${upper} ${programs} PROPERTIES UNITY_GROUP upper)
+set_source_files_properties(${upper} PROPERTIES UNITY_GROUP upper)
+set_source_files_properties(${programs} PROPERTIES UNITY_GROUP programs)
 set_target_properties(ego-tests PROPERTIES UNITY_BUILD ${EGO_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
 
 add_test(NAME ego-tests COMMAND ego-tests)

@@ -15,11 +15,13 @@ class Detector : public Network {
   void visit(nn::Visitor& v) override {
     std::vector<AnyTensor> all;
     nn::Visitor own;
-    own.on_parameter = own.on_buffer = [&](const std::string&, const AnyTensor& values) { all.push_back(values); };
+    own.on_parameter =
+        own.on_buffer = [&](const std::string&, const AnyTensor& values) { all.push_back(values); };
     network_.visit(own);
-    for (Index i = 0; i < std::ssize(all); ++i) {
+    for (Index i = 0; i < std::ssize(all) - 2; ++i) {
       const Index unit = (i - 2) / 4;
-      const std::string name = i < 2 ? "stem" : text(unit < 17 ? "units." : "heads.", unit % 17, '.', (i - 2) / 2 % 2);
+      const std::string name =
+          i < 2 ? "stem" : text(unit < 17 ? "units." : "heads.", unit % 17, '.', (i - 2) / 2 % 2);
       v.buffer(name + (i % 2 == 0 ? ".weight" : ".bias"), all[i]);
     }
     network_.freeze();

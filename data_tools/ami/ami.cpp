@@ -39,7 +39,8 @@ ttm::Video worn_by(Index wearer, const Meeting& meeting, const std::string& name
 }
 
 /// Its four wearers hear the same words, so they share their features.
-Imported read(const Path& root, const std::string& name, const ttm::Builder& builder, const front::FrontEnds& ends) {
+Imported read(const Path& root, const std::string& name, const ttm::Builder& builder,
+              const front::FrontEnds& ends) {
   const Meeting meeting = read_meeting(root, name);
   std::map<std::string, Tensor<float>> features;
   Imported own;
@@ -48,7 +49,8 @@ Imported read(const Path& root, const std::string& name, const ttm::Builder& bui
     if (ends.sentences) {
       video.embed = [&](std::span<const ttm::Word> words) {
         const std::string sentence = front::SentenceEncoder::sentence(words);
-        return features.contains(sentence) ? features[sentence] : features[sentence] = (*ends.sentences)(sentence);
+        return features.contains(sentence) ? features[sentence]
+                                           : features[sentence] = (*ends.sentences)(sentence);
       };
     }
     own = built(builder, std::move(video), own);
@@ -72,8 +74,10 @@ Import plan(const ImportOptions& options) {
   const auto ends = std::make_shared<const front::FrontEnds>(options.front_ends);
   std::vector<Sensor> all = sensors();
   Json source{{"kind", "ami"}, {"credit", "the AMI Meeting Corpus (the AMI Consortium; CC BY 4.0)"}};
-  if (ends->sentences) all.back().shape = {front::SentenceEncoder::kWidth}, source["front_ends"] = ends->record();
-  const ttm::Builder builder(all, source,
+  if (ends->sentences)
+    all.back().shape = {front::SentenceEncoder::kWidth}, source["front_ends"] = ends->record();
+  const ttm::Builder builder(
+      all, source,
       {.paper = options.paper_protocol,
        .resample = false,
        .ranking = {ttm::kSelf, ttm::kToMe, ttm::kToOthers, ttm::kUnlabelled, ttm::kBackground},

@@ -20,16 +20,29 @@ struct Published {
 };
 
 const std::map<std::string, Published>& catalogue() {
-  const std::vector<std::string> whisper{"config.json", "generation_config.json", "vocab.json", "model.safetensors"};
+  const std::vector<std::string> whisper{"config.json", "generation_config.json", "vocab.json",
+                                         "model.safetensors"};
   static const std::map<std::string, Published> all{
-      {"yunet", {"https://raw.githubusercontent.com/ShiqiYu/libfacedetection.train/0047ac24/onnx/", {"yunet_n_dynamic.onnx"},
-                 "104ee26c71d5c270ce79a6b3dced91c91013260d29a6bf18f9296c5b8c4c2b12"}},
-      {"whisper-tiny", {"openai/whisper-tiny", whisper, "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395"}},
-      {"whisper-base", {"openai/whisper-base", whisper, "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b"}},
-      {"minilm", {"sentence-transformers/all-MiniLM-L6-v2", {"vocab.txt", "model.safetensors"},
-                  "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db"}},
-      {"resnet18", {"timm/resnet18.a1_in1k", {"model.safetensors"}, "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"}},
-      {"resnet50", {"timm/resnet50.a1_in1k", {"model.safetensors"}, "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"}},
+      {"yunet",
+       {"https://raw.githubusercontent.com/ShiqiYu/libfacedetection.train/0047ac24/onnx/",
+        {"yunet_n_dynamic.onnx"},
+        "104ee26c71d5c270ce79a6b3dced91c91013260d29a6bf18f9296c5b8c4c2b12"}},
+      {"whisper-tiny",
+       {"openai/whisper-tiny", whisper, "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395"}},
+      {"whisper-base",
+       {"openai/whisper-base", whisper, "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b"}},
+      {"minilm",
+       {"sentence-transformers/all-MiniLM-L6-v2",
+        {"vocab.txt", "model.safetensors"},
+        "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db"}},
+      {"resnet18",
+       {"timm/resnet18.a1_in1k",
+        {"model.safetensors"},
+        "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"}},
+      {"resnet50",
+       {"timm/resnet50.a1_in1k",
+        {"model.safetensors"},
+        "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"}},
       {"6drepnet360", {"", {"model.safetensors"}, ""}}};
   return all;
 }
@@ -45,8 +58,12 @@ void download(const std::string& address, std::ostream& out) {
   curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, write);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &out);
   curl_easy_setopt(curl.get(), CURLOPT_ERRORBUFFER, cause.data());
-  for (const auto& [option, value] : {std::pair{CURLOPT_FOLLOWLOCATION, 1L}, {CURLOPT_FAILONERROR, 1L}, {CURLOPT_CONNECTTIMEOUT, 30L},
-                                      {CURLOPT_LOW_SPEED_LIMIT, 1L}, {CURLOPT_LOW_SPEED_TIME, 300L}, {CURLOPT_MAXFILESIZE, 1L << 30}})
+  for (const auto& [option, value] : {std::pair{CURLOPT_FOLLOWLOCATION, 1L},
+                                      {CURLOPT_FAILONERROR, 1L},
+                                      {CURLOPT_CONNECTTIMEOUT, 30L},
+                                      {CURLOPT_LOW_SPEED_LIMIT, 1L},
+                                      {CURLOPT_LOW_SPEED_TIME, 300L},
+                                      {CURLOPT_MAXFILESIZE, 1L << 30}})
     curl_easy_setopt(curl.get(), option, value);
   if (curl_easy_perform(curl.get()) != CURLE_OK && out)  // otherwise write_file() names the cause
     fail_in(address, cause.data(), "; --from takes a folder that holds the files instead");
@@ -65,14 +82,20 @@ std::string sha256_of(std::string_view bytes) {
 
 }  // namespace
 
-std::vector<std::string> published_models() { return std::views::keys(catalogue()) | std::ranges::to<std::vector>(); }
+std::vector<std::string> published_models() {
+  return std::views::keys(catalogue()) | std::ranges::to<std::vector>();
+}
 
 void fetch(const std::string& name, const Path& models, const Path& from, bool replace, Progress& progress) {
   const auto& [place, files, sha256] = catalogue().at(name);
   if (place.empty() && from.empty())
-    fail_in(name, "is on no model hub; convert its authors' file to model.safetensors with convert_weights.py, and name that folder with --from");
+    fail_in(name,
+            "is on no model hub; convert its authors' file to model.safetensors with convert_weights.py, and "
+            "name that folder with --from");
   const char* hub = std::getenv("HF_ENDPOINT");
-  const std::string address = place.contains("://") ? place : text(hub != nullptr ? hub : "https://huggingface.co", '/', place, "/resolve/main/");
+  const std::string address = place.contains("://") ? place
+                                                    : text(hub != nullptr ? hub : "https://huggingface.co",
+                                                           '/', place, "/resolve/main/");
   const FolderLock lock(models / name);
   for (const std::string& file : files) {
     if (exists(models / name / file) && !replace) continue;

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include <ego/train/progress.hpp>
 #include <ego/io/files.hpp>
+#include <ego/train/progress.hpp>
 
 namespace ego {
 

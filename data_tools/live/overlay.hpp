@@ -7,21 +7,26 @@
 
 namespace ego::live {
 
-/// A picture with a frame's result drawn on it: the faces' boxes, the largest in its state's colour, and a bar
-/// for each state's probability.
+/// A picture with a frame's result drawn on it: the faces' boxes, the largest in its state's colour, and a
+/// bar for each state's probability.
 class Overlay {
  public:
   Overlay(const Tensor<std::uint8_t>& picture, const front::Pipeline::Result& result)
-      : pixels(raw::clone(movedim(picture, 0, 2), all_axes(3))), unit_(std::max<Index>(picture.dim(1) / 240, 1)) {
+      : pixels(raw::clone(movedim(picture, 0, 2), all_axes(3))),
+        unit_(std::max<Index>(picture.dim(1) / 240, 1)) {
     const Index state = std::ranges::max_element(result.probabilities) - result.probabilities.begin();
     const std::vector<ttm::Face>& faces = result.sensed.faces;
     for (const ttm::Face& face : faces)
-      outline(face, &face == &*std::ranges::max_element(faces, {}, &ttm::Face::area) ? kColours[state] : kWhite);
+      outline(face,
+              &face == &*std::ranges::max_element(faces, {}, &ttm::Face::area) ? kColours[state] : kWhite);
     fill({0, 0, 64 * unit_, 34 * unit_}, {24, 24, 24});
     for (Index i = 0; i < ttm::kStates; ++i) {
       const Index top = (2 + 8 * i) * unit_;
       write(ttm::state_names()[i], top, i == state ? kWhite : Rgb{130, 130, 130});
-      fill({20 * unit_, top, 21 * unit_ + std::llround(result.probabilities[i] * static_cast<float>(41 * unit_)), top + 5 * unit_}, kColours[i]);
+      fill({20 * unit_, top,
+            21 * unit_ + std::llround(result.probabilities[i] * static_cast<float>(41 * unit_)),
+            top + 5 * unit_},
+           kColours[i]);
     }
   }
 
@@ -30,7 +35,8 @@ class Overlay {
  private:
   using Rgb = std::array<std::uint8_t, 3>;
   static constexpr Rgb kWhite{255, 255, 255};
-  static constexpr std::array<Rgb, ttm::kStates> kColours{{{170, 170, 170}, {60, 150, 255}, {255, 170, 30}, {40, 220, 120}}};
+  static constexpr std::array<Rgb, ttm::kStates> kColours{
+      {{170, 170, 170}, {60, 150, 255}, {255, 170, 30}, {40, 220, 120}}};
 
   /// Left, top, right and bottom.
   void fill(std::array<Index, 4> box, Rgb colour) const {
@@ -42,8 +48,11 @@ class Overlay {
   }
 
   void outline(const ttm::Face& face, Rgb colour) const {
-    const auto at = [&](float share, Index axis) { return std::llround(share * static_cast<float>(pixels.dim(axis))); };
-    const Index left = at(face.left, 1), top = at(face.top, 0), right = at(face.right, 1), bottom = at(face.bottom, 0), thick = unit_ + 1;
+    const auto at = [&](float share, Index axis) {
+      return std::llround(share * static_cast<float>(pixels.dim(axis)));
+    };
+    const Index left = at(face.left, 1), top = at(face.top, 0), right = at(face.right, 1),
+                bottom = at(face.bottom, 0), thick = unit_ + 1;
     fill({left, top, right, top + thick}, colour), fill({left, bottom - thick, right, bottom}, colour);
     fill({left, top, left + thick, bottom}, colour), fill({right - thick, top, right, bottom}, colour);
   }

@@ -10,11 +10,13 @@
 
 namespace ego::live {
 
-/// Writes runs of one state as CSV, each with the words whose middle falls in it. A state must last a fifth of
-/// a second to start a run. A run is written once its words can no longer come.
+/// Writes runs of one state as CSV, each with the words whose middle falls in it. A state must last a fifth
+/// of a second to start a run. A run is written once its words can no longer come.
 class SegmentLog {
  public:
-  explicit SegmentLog(std::ostream& out) : out_(out) { write_csv_row(out, {"start", "end", "state", "transcript"}); }
+  explicit SegmentLog(std::ostream& out) : out_(out) {
+    write_csv_row(out, {"start", "end", "state", "transcript"});
+  }
 
   void add_frame(double start, double end, Index state) {
     if (runs_.empty()) runs_.push_back({start, end, state});
@@ -45,8 +47,9 @@ class SegmentLog {
 
   void write_first() {
     const Run& run = runs_.front();
-    write_csv_row(out_, {std::format("{:.3f}", run.start), std::format("{:.3f}", run.end), ttm::state_names()[run.state],
-                         run.words.substr(run.words.starts_with(' ') ? 1 : 0)});
+    write_csv_row(out_,
+                  {std::format("{:.3f}", run.start), std::format("{:.3f}", run.end),
+                   ttm::state_names()[run.state], run.words.substr(run.words.starts_with(' ') ? 1 : 0)});
     out_.flush(), runs_.pop_front();
   }
 

@@ -12,9 +12,11 @@ Owned<AVFormatContext, avformat_close_input> open(const Path& path) {
   if (path != "-" && !exists(path)) fail_in(path, "is missing");
   if (path != "-" && !is_fifo(path)) map_data(path);
   AVDictionary* options = nullptr;
-  av_dict_set(&options, "protocol_whitelist", path == "-" ? "pipe" : "file", 0);  // a playlist must not send us to the network
+  av_dict_set(&options, "protocol_whitelist", path == "-" ? "pipe" : "file",
+              0);  // a playlist must not send us to the network
   AVFormatContext* opened = nullptr;
-  const int code = avformat_open_input(&opened, (path == "-" ? "pipe:0" : "file:" + path.string()).c_str(), nullptr, &options);
+  const int code = avformat_open_input(&opened, (path == "-" ? "pipe:0" : "file:" + path.string()).c_str(),
+                                       nullptr, &options);
   av_dict_free(&options);
   check(code, path,
         code == AVERROR_INVALIDDATA || code == AVERROR_EOF ? "is not a video or sound file, or is cut off"
@@ -51,7 +53,8 @@ Probe decode(const Path& path, Format format, const Sink& sink) {
   if (format.lenient && has.width == 0 && has.channels > 0) format.frame_rate = 0;
   if (format.height == 0) {
     const Index wide = has.width - format.margin, longer = std::max({wide, has.height, Index{1280}});
-    format.height = std::max<Index>(has.height * 1280 / longer, 1), format.width = std::max<Index>(wide * 1280 / longer, 1);
+    format.height = std::max<Index>(has.height * 1280 / longer, 1),
+    format.width = std::max<Index>(wide * 1280 / longer, 1);
   }
   std::optional<Picture> picture;
   std::optional<Sound> sound;

@@ -24,7 +24,8 @@ Probe probe(const Path& path);
 /// picture, from the first sound.
 struct Format {
   double frame_rate = 0;
-  Index height = 0, width = 0;  // whole frames are turned upright and scaled to this; 0 for their own size, up to 1280
+  Index height = 0,
+        width = 0;  // whole frames are turned upright and scaled to this; 0 for their own size, up to 1280
   int sample_rate = 0;
   double longest = 24 * 3600;  // seconds; a longer file is refused
   Index colours = 1;           // grey, or 3 for RGB

@@ -18,18 +18,21 @@ class Encoder::State {
     must(avformat_alloc_output_context2(&made, nullptr, "mp4", nullptr));
     file_.reset(made);
     const AVCodec* best = avcodec_find_encoder_by_name("libx264");
-    open(picture_, best != nullptr ? best : avcodec_find_encoder(AV_CODEC_ID_MPEG4), [&](AVCodecContext& c, AVFrame& f) {
-      f.height = c.height = height, f.width = c.width = width, f.format = c.pix_fmt = AV_PIX_FMT_YUV420P;
-      c.time_base = av_inv_q(av_d2q(frame_rate, 60000)), c.colorspace = AVCOL_SPC_SMPTE170M;
-      c.bit_rate = std::llround(0.15 * frame_rate * height * width) + 100'000;
-      if (best != nullptr) av_opt_set(c.priv_data, "preset", "veryfast", 0);
-    });
+    open(picture_, best != nullptr ? best : avcodec_find_encoder(AV_CODEC_ID_MPEG4),
+         [&](AVCodecContext& c, AVFrame& f) {
+           f.height = c.height = height, f.width = c.width = width, f.format = c.pix_fmt = AV_PIX_FMT_YUV420P;
+           c.time_base = av_inv_q(av_d2q(frame_rate, 60000)), c.colorspace = AVCOL_SPC_SMPTE170M;
+           c.bit_rate = std::llround(0.15 * frame_rate * height * width) + 100'000;
+           if (best != nullptr) av_opt_set(c.priv_data, "preset", "veryfast", 0);
+         });
     open(sound_, avcodec_find_encoder(AV_CODEC_ID_AAC), [&](AVCodecContext& c, AVFrame& f) {
-      f.sample_rate = c.sample_rate = sample_rate, f.format = c.sample_fmt = AV_SAMPLE_FMT_FLTP, f.nb_samples = kSamples;
+      f.sample_rate = c.sample_rate = sample_rate, f.format = c.sample_fmt = AV_SAMPLE_FMT_FLTP,
+      f.nb_samples = kSamples;
       av_channel_layout_default(&c.ch_layout, 1), av_channel_layout_default(&f.ch_layout, 1);
       c.time_base = {1, sample_rate}, c.bit_rate = 48000;
     });
-    scaler_.reset(sws_getContext(width, height, AV_PIX_FMT_RGB24, width, height, AV_PIX_FMT_YUV420P, SWS_BILINEAR, nullptr, nullptr, nullptr));
+    scaler_.reset(sws_getContext(width, height, AV_PIX_FMT_RGB24, width, height, AV_PIX_FMT_YUV420P,
+                                 SWS_BILINEAR, nullptr, nullptr, nullptr));
     if (!scaler_) fail_in(path, "cannot hold a picture of ", width, " x ", height);
     must(avio_open(&made->pb, ("file:" + partial_.string()).c_str(), AVIO_FLAG_WRITE));
     must(avformat_write_header(made, nullptr));
@@ -43,12 +46,14 @@ class Encoder::State {
     const std::array<int, 4> strides{static_cast<int>(pixels.stride(0))};
     AVFrame& frame = *picture_.frame;
     must(av_frame_make_writable(&frame));
-    must(sws_scale(scaler_.get(), planes.data(), strides.data(), 0, frame.height, frame.data, frame.linesize));
+    must(
+        sws_scale(scaler_.get(), planes.data(), strides.data(), 0, frame.height, frame.data, frame.linesize));
     send(picture_, &frame), ++frame.pts;
     for (const float sample : sound) {
       if (filled_ == 0) must(av_frame_make_writable(sound_.frame.get()));
       reinterpret_cast<float*>(sound_.frame->data[0])[filled_] = sample / 32768;
-      if (++filled_ == kSamples) send(sound_, sound_.frame.get()), sound_.frame->pts += std::exchange(filled_, 0);
+      if (++filled_ == kSamples)
+        send(sound_, sound_.frame.get()), sound_.frame->pts += std::exchange(filled_, 0);
     }
   }
 
@@ -89,7 +94,8 @@ class Encoder::State {
 
   void send(const Output& out, const AVFrame* frame) {
     must(avcodec_send_frame(out.codec.get(), frame));
-    for (int code = 0; (code = avcodec_receive_packet(out.codec.get(), packet_.get())) != AVERROR(EAGAIN) && code != AVERROR_EOF;) {
+    for (int code = 0; (code = avcodec_receive_packet(out.codec.get(), packet_.get())) != AVERROR(EAGAIN) &&
+                       code != AVERROR_EOF;) {
       must(code);
       if (&out == &picture_) packet_->duration = 1;
       av_packet_rescale_ts(packet_.get(), out.codec->time_base, out.stream->time_base);
@@ -109,7 +115,9 @@ class Encoder::State {
 Encoder::Encoder(const Path& path, Index height, Index width, double frame_rate, int sample_rate)
     : state_(std::make_unique<State>(path, height / 2 * 2, width / 2 * 2, frame_rate, sample_rate)) {}
 Encoder::~Encoder() = default;
-void Encoder::add(const Tensor<std::uint8_t>& pixels, std::span<const std::int16_t> sound) { state_->add(pixels, sound); }
+void Encoder::add(const Tensor<std::uint8_t>& pixels, std::span<const std::int16_t> sound) {
+  state_->add(pixels, sound);
+}
 void Encoder::finish() { state_->finish(); }
 
 }  // namespace ego::media

@@ -92,7 +92,8 @@ class Sound : public Track {
     if (!origin_.start() || !start()) return;
     const Index channels = format_.channels, count = std::ssize(waiting_) / channels,
                 end = samples_in(format_.end - format_.start);
-    const double late = std::clamp(*start() - stated_origin_.value_or(*origin_.start()), -format_.longest, format_.longest);
+    const double late =
+        std::clamp(*start() - stated_origin_.value_or(*origin_.start()), -format_.longest, format_.longest);
     const Index first = samples_in(late - format_.start) + made_ - count;
     for (const std::vector<std::int16_t> quiet(handed_ < first ? 4096 * channels : 0);
          handed_ < std::min(first, end);) {

@@ -74,7 +74,9 @@ Imported read(const Path& file, const std::vector<own::Row>& rows, const std::st
   if (needs_faces && !faces.empty()) add_faces(video, faces, schema);
   if (needs_faces && faces.empty()) {
     std::ranges::fill(video.faces, std::vector{ttm::Face{0, 0, 1, 1}});
-    own.notes.emplace_back("a video has no file of faces, so its whole picture stands for the face; --front-ends yunet finds them");
+    own.notes.emplace_back(
+        "a video has no file of faces, so its whole picture stands for the face; --front-ends yunet finds "
+        "them");
   }
   return built(filming.builder, std::move(video), own);
 }
@@ -87,7 +89,8 @@ Import plan(const ImportOptions& options) {
   for (const own::Row& row : listing.rows) state_of(row);
   const auto filming = std::make_shared<const Filming>(options, 30, Json{{"kind", "states"}});
   Import import = conversations(filming->builder);
-  if (!filming->detects() && std::ranges::none_of(listing.rows, [](const own::Row& row) { return row.tables.contains("faces"); }))
+  if (!filming->detects() &&
+      std::ranges::none_of(listing.rows, [](const own::Row& row) { return row.tables.contains("faces"); }))
     import.schema.source["faces"] = "whole picture";
   import.notes = listing.notes;
   for (const auto& [file, rows] : own::by_file(listing)) {
@@ -95,8 +98,7 @@ Import plan(const ImportOptions& options) {
     std::string identity = name;  // an edited list is another import
     for (const own::Row& row : rows)
       identity += text(' ', row.split, row.label, row.stretch.start, ' ', row.stretch.end.value_or(0));
-    import.jobs.push_back({identity, rows[0].split,
-                           [=] { return read(file, rows, name, *filming); },
+    import.jobs.push_back({identity, rows[0].split, [=] { return read(file, rows, name, *filming); },
                            [=] { return media::probe(file).seconds; }});
   }
   return import;

@@ -139,7 +139,8 @@ TEST_CASE("sliding depthwise kernels and short products agree with the reference
                                            {cast<double>(bias), nullptr, Activation::relu, {}, pool});
     on_each_isa([&] {
       const Machine machine(active_isa(), 3);
-      CHECK(relative(conv2d(x, weight, geometry, {bias, nullptr, Activation::relu, {}, pool}), expected) < 2e-6);
+      CHECK(relative(conv2d(x, weight, geometry, {bias, nullptr, Activation::relu, {}, pool}), expected) <
+            2e-6);
     });
   }
 }
@@ -152,8 +153,9 @@ TEST_CASE("Winograd agrees with the reference") {
   };
   for (const auto& [shape, filters, padding, pool, act] :
        {Case{{1, 16, 16, 16}, 32, 1, 2, Activation::relu}, Case{{3, 10, 14, 15}, 9, 1, 1, Activation::relu},
-        Case{{2, 9, 17, 21}, 53, 0, 1, Activation::gelu},
-        Case{{1, 130, 7, 8}, 135, 1, 1, Activation::relu}, Case{{2, 128, 13, 14}, 128, 1, 1, Activation::relu}, Case{{1, 8, 50, 2}, 8, 2, 1, Activation::identity}}) {
+        Case{{2, 9, 17, 21}, 53, 0, 1, Activation::gelu}, Case{{1, 130, 7, 8}, 135, 1, 1, Activation::relu},
+        Case{{2, 128, 13, 14}, 128, 1, 1, Activation::relu},
+        Case{{1, 8, 50, 2}, 8, 2, 1, Activation::identity}}) {
     seed(3);
     const Tensor<float> x = channels_last(randn(shape)), weight = randn({filters, shape[1], 3, 3}),
                         bias = randn({filters});

@@ -1,4 +1,6 @@
 // A user's own recordings and lists.
+#include "ego/io/npy.hpp"
+
 #include "importing.hpp"
 #include "media/record.hpp"
 #include "support/films.hpp"

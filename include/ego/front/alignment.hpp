@@ -26,11 +26,13 @@ inline std::vector<Index> token_starts(const Tensor<float>& weights) {
   using Cell = std::array<Index, 2>;
   const auto total = [&](Cell at) { return at[0] < 0 || at[1] < 0 ? -1e30F : gain[at[0] * frames + at[1]]; };
   const auto before = [&](Index token, Index frame) {
-    return std::ranges::max({Cell{token, frame - 1}, Cell{token - 1, frame - 1}, Cell{token - 1, frame}}, {}, total);
+    return std::ranges::max({Cell{token, frame - 1}, Cell{token - 1, frame - 1}, Cell{token - 1, frame}}, {},
+                            total);
   };
   for (Index i = 1; i < tokens * frames; ++i) gain[i] += total(before(i / frames, i % frames));
   std::vector<Index> starts(tokens);
-  for (Cell at{tokens - 1, frames - 1}; at[0] > 0 && at[1] >= 0; at = before(at[0], at[1])) starts[at[0]] = at[1];
+  for (Cell at{tokens - 1, frames - 1}; at[0] > 0 && at[1] >= 0; at = before(at[0], at[1]))
+    starts[at[0]] = at[1];
   return starts;
 }
 

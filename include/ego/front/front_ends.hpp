@@ -53,9 +53,11 @@ class FrontEnds {
 
   /// `names`: a list of yunet; of 6drepnet360, resnet50 or resnet18; of whisper-tiny or whisper-base; and of
   /// minilm. "default" is yunet, whisper-tiny and minilm.
-  explicit FrontEnds(const std::string& names, const std::string& language = "en", const Path& folder = models_folder()) {
+  explicit FrontEnds(const std::string& names, const std::string& language = "en",
+                     const Path& folder = models_folder()) {
     for (const std::string& name : list_items(names)) {
-      for (const std::string& own : name == "default" ? list_items("yunet,whisper-tiny,minilm") : std::vector{name})
+      for (const std::string& own :
+           name == "default" ? list_items("yunet,whisper-tiny,minilm") : std::vector{name})
         add(own, language, folder);
     }
     if (transcriber && !sentences) add("minilm", language, folder);
@@ -91,20 +93,22 @@ class FrontEnds {
  private:
   void add(const std::string& name, const std::string& language, const Path& folder) {
     using models::ResNetConfig;
-    const std::map<std::string, ResNetConfig> heads{
-        {"6drepnet360", ResNetConfig::head_pose()}, {"resnet18", ResNetConfig::r18()}, {"resnet50", ResNetConfig::r50()}};
+    const std::map<std::string, ResNetConfig> heads{{"6drepnet360", ResNetConfig::head_pose()},
+                                                    {"resnet18", ResNetConfig::r18()},
+                                                    {"resnet50", ResNetConfig::r50()}};
     if (record_.contains("weights") && record_["weights"].contains(name)) return;
     if (name == "yunet") {
       detector = load_published<models::YuNet>(folder / name);
     } else if (name == "minilm") {
       sentences.emplace(folder / name);
     } else if (heads.contains(name) && !head) {
-      head = load_published<models::ResNet>(folder / name, heads.at(name)), head_width_ = heads.at(name).features();
+      head = load_published<models::ResNet>(folder / name, heads.at(name)),
+      head_width_ = heads.at(name).features();
     } else if ((name == "whisper-tiny" || name == "whisper-base") && !transcriber) {
       transcriber.emplace(folder / name, language), record_["language"] = language;
     } else {
-      fail_in("front ends", "'", name, "' must be default, yunet or minilm; one of ", join(std::views::keys(heads)),
-              "; or one of whisper-tiny, whisper-base");
+      fail_in("front ends", "'", name, "' must be default, yunet or minilm; one of ",
+              join(std::views::keys(heads)), "; or one of whisper-tiny, whisper-base");
     }
     record_["weights"][name] = weights_fingerprint(folder / name);
   }

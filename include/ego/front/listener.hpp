@@ -13,7 +13,8 @@ namespace ego::front {
 class Listener {
  public:
   /// The transcriber must outlive it. `context` is TranscribeOptions::seconds.
-  explicit Listener(const Transcriber& transcriber, double context = 30) : transcriber_(&transcriber), context_(context) {}
+  explicit Listener(const Transcriber& transcriber, double context = 30)
+      : transcriber_(&transcriber), context_(context) {}
 
   /// More sound at 16 kHz. The words' times count from the stream's start.
   std::vector<Spoken> push(std::span<const float> samples) {
@@ -44,11 +45,13 @@ class Listener {
       Transcript all = (*transcriber_)(tensor({std::ssize(sound_)}, sound_),
                                        {context_, known_, 4 + std::llround(7 * std::min(open, 3.0))});
       for (Spoken& word : all.words) word.start += start(), word.end += start();
-      if (all.no_speech < 0.6F && all.confidence > -1.5F) fresh.assign_range(all.words | std::views::drop(known_.size()));
+      if (all.no_speech < 0.6F && all.confidence > -1.5F)
+        fresh.assign_range(all.words | std::views::drop(known_.size()));
       // The last word may be cut off, and what Whisper makes up after the end gathers there.
       while (!fresh.empty() && (paused ? fresh.back().start > now - 0.1 : fresh.back().end > now - 0.3))
         fresh.pop_back();
-      for (std::size_t i = 0; i < std::min(known_.size(), all.words.size()); ++i) known_[i].end = all.words[i].end;
+      for (std::size_t i = 0; i < std::min(known_.size(), all.words.size()); ++i)
+        known_[i].end = all.words[i].end;
       known_.append_range(fresh);
     }
     if (paused) answered_ = voice_.samples();

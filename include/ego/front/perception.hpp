@@ -66,7 +66,8 @@ class Perception {
     if (time - heard_ > 1 + ttm::kHoldSeconds) recent_.clear(), now_.text = {};
     if (now_.words.empty()) return;
     recent_.append_range(now_.words), heard_ = time;
-    recent_.erase(recent_.begin(), recent_.end() - std::min<Index>(std::ssize(recent_), SentenceEncoder::kMostWords));
+    recent_.erase(recent_.begin(),
+                  recent_.end() - std::min<Index>(std::ssize(recent_), SentenceEncoder::kMostWords));
     timed("text", [&] { now_.text = (*ends_->sentences)(SentenceEncoder::sentence(recent_)); });
   }
 

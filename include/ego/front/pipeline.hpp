@@ -15,9 +15,10 @@ inline FrontEnds front_ends_for(const ttm::Model& model, const Path& folder = mo
   const Json& source = model.schema().source;
   FrontEnds ends = FrontEnds::recorded_in(source, folder);
   for (const Sensor& s : model.inputs().sensors()) {
-    if (s.name == "text"   ? !ends.transcriber
-        : s.name == "head" ? ends.head_width() != s.shape[0]
-                           : ttm::Inputs::is_cue(s) || (s.name != "box" && s.shape[0] != (s.name == "face" ? 3 : 1)))
+    if (s.name == "text" ? !ends.transcriber
+        : s.name == "head"
+            ? ends.head_width() != s.shape[0]
+            : ttm::Inputs::is_cue(s) || (s.name != "box" && s.shape[0] != (s.name == "face" ? 3 : 1)))
       fail_in("the run", "no front end makes its input '", s.name, "' (", s.describe(),
               ") from a video; train on a set that was imported with --front-ends");
   }
@@ -33,7 +34,10 @@ class Pipeline {
  public:
   /// With `threads`, each stage uses all cores.
   Pipeline(const ttm::Model& model, const FrontEnds& ends, bool threads = true)
-      : perception(ends), stream_(model, threads), reads_text_(model.inputs().has("text")), threads_(threads) {}
+      : perception(ends),
+        stream_(model, threads),
+        reads_text_(model.inputs().has("text")),
+        threads_(threads) {}
 
   struct Result {
     std::array<float, ttm::kStates> probabilities;
@@ -45,7 +49,8 @@ class Pipeline {
   Result push(double time, const Tensor<std::uint8_t>& picture, std::span<const std::int16_t> sound) {
     const OneThread alone(!threads_);
     const std::array whole{ttm::Face{0, 0, 1, 1}};
-    Result result{{}, perception.push(time, picture, sound, std::span(whole).first(picture.defined() ? 1 : 0)), false};
+    Result result{
+        {}, perception.push(time, picture, sound, std::span(whole).first(picture.defined() ? 1 : 0)), false};
     ttm::Frame frame{time, picture, result.sensed.faces};
     if (!sound.empty()) frame.sound = tensor<std::int16_t>({std::ssize(sound), 1}, sound);
     if (reads_text_ && result.sensed.text.defined()) frame.features["text"] = result.sensed.text;

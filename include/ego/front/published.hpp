@@ -12,9 +12,12 @@ namespace ego::front {
 
 /// EGO_MODELS, or else ego/ in the user's cache.
 inline Path models_folder() {
-  const auto variable = [](const char* name) { return Path(std::getenv(name) != nullptr ? std::getenv(name) : ""); };
+  const auto variable = [](const char* name) {
+    return Path(std::getenv(name) != nullptr ? std::getenv(name) : "");
+  };
   if (!variable("EGO_MODELS").empty()) return variable("EGO_MODELS");
-  return (variable("XDG_CACHE_HOME").empty() ? variable("HOME") / ".cache" : variable("XDG_CACHE_HOME")) / "ego";
+  return (variable("XDG_CACHE_HOME").empty() ? variable("HOME") / ".cache" : variable("XDG_CACHE_HOME")) /
+         "ego";
 }
 
 /// One of a model's files, which must be there.
@@ -34,7 +37,8 @@ Network load_published(const Path& folder, const Config&... config) {
   const Path file = published_file(folder, weights_name(folder));
   const nn::Unfilled unfilled;
   Network network(config...);
-  network.load_state_dict(file.extension() == ".onnx" ? load_onnx_weights(file) : load_safetensors(file).tensors, file);
+  network.load_state_dict(
+      file.extension() == ".onnx" ? load_onnx_weights(file) : load_safetensors(file).tensors, file);
   network.eval();
   network.freeze();
   return network;

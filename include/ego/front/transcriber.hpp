@@ -41,7 +41,8 @@ class Transcriber {
   explicit Transcriber(const Path& folder, const std::string& language = "en")
       : whisper_(load_published<models::Whisper>(folder, config_in(published_file(folder, "config.json")))) {
     // They were trained in half precision. A token's step waits for memory, so this nearly halves its time.
-    for (const auto& [name, weight] : nn::named_weights(whisper_.decoder)) nn::HalfCoding::use_if_exact(weight);
+    for (const auto& [name, weight] : nn::named_weights(whisper_.decoder))
+      nn::HalfCoding::use_if_exact(weight);
     read_vocabulary(published_file(folder, "vocab.json"));
     const Path file = published_file(folder, "generation_config.json");
     const Json rules = read_json(file);
@@ -68,7 +69,8 @@ class Transcriber {
     auto state = decoder.start(whisper_.encoder(features_(pad(sound, 0, 0, samples - sound.dim(0)))));
     std::vector<Index> tokens = prompt_;
     for (const Spoken& word : options.known) tokens.append_range(word.tokens);
-    const Index most = std::min(std::ssize(tokens) + options.most_tokens, models::WhisperDecoder::kMostTokens);
+    const Index most =
+        std::min(std::ssize(tokens) + options.most_tokens, models::WhisperDecoder::kMostTokens);
 
     Tensor<float> steps = squeeze(decoder(tensor<Index>({1, std::ssize(tokens)}, tokens), state), 0);
     const float no_speech = softmax(decoder.logits(select(steps, 0, 0))).at({prompt_.back() - 1});
@@ -96,19 +98,22 @@ class Transcriber {
   static models::WhisperConfig config_in(const Path& file) {
     const Json json = read_json(file);
     const models::WhisperConfig c = reading_json(file, [&]() -> models::WhisperConfig {
-      return {json.at("d_model"), json.at("decoder_attention_heads"), json.at("decoder_layers"), json.at("vocab_size")};
+      return {json.at("d_model"), json.at("decoder_attention_heads"), json.at("decoder_layers"),
+              json.at("vocab_size")};
     });
-    if (c.heads < 1 || c.heads > 32 || c.width != 64 * c.heads || c.layers < 1 || c.layers > 64 || c.vocabulary < 1 ||
-        c.vocabulary > 100'000)
+    if (c.heads < 1 || c.heads > 32 || c.width != 64 * c.heads || c.layers < 1 || c.layers > 64 ||
+        c.vocabulary < 1 || c.vocabulary > 100'000)
       fail_in(file, "does not describe a Whisper");
     return c;
   }
 
-  /// It spells each byte as a letter: the printable ones of Latin-1 as themselves, and the rest from U+0100 on.
+  /// It spells each byte as a letter: the printable ones of Latin-1 as themselves, and the rest from U+0100
+  /// on.
   void read_vocabulary(const Path& file) {
     std::array<char, 512> bytes{};
     for (int byte = 0, next = 256; byte < 256; ++byte)
-      bytes[byte <= ' ' || (byte >= 127 && byte <= 160) || byte == 173 ? next++ : byte] = static_cast<char>(byte);
+      bytes[byte <= ' ' || (byte >= 127 && byte <= 160) || byte == 173 ? next++ : byte] =
+          static_cast<char>(byte);
     const auto ids = reading_json(file, [&] {  // ordered_json would take time in the square of their count
       return nlohmann::json::parse(map_file(file).view()).get<std::map<std::string, std::size_t>>();
     });
@@ -127,8 +132,10 @@ class Transcriber {
     if (tokens.empty()) return {};
     std::vector<Tensor<float>> weights;
     for (const auto& [layer, head] : aligning_) {
-      const Tensor<float> queries = slice(select(state.at(layer).queries, 0, head), 0, std::ssize(prompt_) - 1),
-                          keys = slice(select(state.at(layer).sound.keys, 0, head), 0, 0, samples / kStep + 1);
+      const Tensor<float> queries =
+                              slice(select(state.at(layer).queries, 0, head), 0, std::ssize(prompt_) - 1),
+                          keys =
+                              slice(select(state.at(layer).sound.keys, 0, head), 0, 0, samples / kStep + 1);
       weights.push_back(softmax(matmul(queries, transpose(keys)) / 8));
     }
     const std::vector<Index> starts = token_starts(stack(weights));  // the last is that of the end

@@ -17,7 +17,8 @@ class VoiceActivity {
     if (++samples_ % kFrame != 0) return;
     if (samples_ == kFrame) recent_.fill(energy_);
     recent_[samples_ / kFrame % recent_.size()] = energy_;
-    const float factor = voiced_until_ > 0 && samples_ - voiced_until_ < 50 * kFrame ? 2.2F : 4;  // less, to go on
+    const float factor =
+        voiced_until_ > 0 && samples_ - voiced_until_ < 50 * kFrame ? 2.2F : 4;  // less, to go on
     run_ = energy_ > std::max(factor * std::ranges::min(recent_), kFrame * 1e-7F) ? run_ + 1 : 0;
     if (run_ >= 4) voiced_until_ = samples_;  // a click is shorter
     energy_ = 0;

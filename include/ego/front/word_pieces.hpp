@@ -41,9 +41,14 @@ class WordPieces {
  private:
   /// Punctuation and Chinese characters are words of their own.
   static bool stands_alone(int c, int kind) {
-    constexpr std::array<std::pair<int, int>, 6> kChinese{{{0x3400, 0x4DBF}, {0x4E00, 0x9FFF}, {0xF900, 0xFAFF},
-                                                           {0x20000, 0x2A6DF}, {0x2A700, 0x2CEAF}, {0x2F800, 0x2FA1F}}};
-    return (c < 128 && kind >= UTF8PROC_CATEGORY_SM) || (kind >= UTF8PROC_CATEGORY_PC && kind <= UTF8PROC_CATEGORY_PO) ||
+    constexpr std::array<std::pair<int, int>, 6> kChinese{{{0x3400, 0x4DBF},
+                                                           {0x4E00, 0x9FFF},
+                                                           {0xF900, 0xFAFF},
+                                                           {0x20000, 0x2A6DF},
+                                                           {0x2A700, 0x2CEAF},
+                                                           {0x2F800, 0x2FA1F}}};
+    return (c < 128 && kind >= UTF8PROC_CATEGORY_SM) ||
+           (kind >= UTF8PROC_CATEGORY_PC && kind <= UTF8PROC_CATEGORY_PO) ||
            std::ranges::any_of(kChinese, [c](auto range) { return c >= range.first && c <= range.second; });
   }
 
@@ -52,19 +57,23 @@ class WordPieces {
     std::vector<std::string> words(1);
     const auto add = [&](int c) {
       const int kind = utf8proc_category(c);
-      if (c == '\t' || c == '\n' || c == '\r' || (kind >= UTF8PROC_CATEGORY_ZS && kind <= UTF8PROC_CATEGORY_ZP))
+      if (c == '\t' || c == '\n' || c == '\r' ||
+          (kind >= UTF8PROC_CATEGORY_ZS && kind <= UTF8PROC_CATEGORY_ZP))
         return void(words.emplace_back());
       if (kind >= UTF8PROC_CATEGORY_CC || kind == UTF8PROC_CATEGORY_MN || c == 0xFFFD) return;
       std::array<utf8proc_uint8_t, 4> bytes{};
-      const std::string own(bytes.begin(), bytes.begin() + utf8proc_encode_char(utf8proc_tolower(c), bytes.data()));
+      const std::string own(bytes.begin(),
+                            bytes.begin() + utf8proc_encode_char(utf8proc_tolower(c), bytes.data()));
       stands_alone(c, kind) ? words.append_range(std::array{own, std::string()}) : void(words.back() += own);
     };
     while (!text.empty()) {
       int c = 0;
-      const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &c);
+      const auto size =
+          utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &c);
       text.remove_prefix(std::max<Index>(size, 1));
       std::array<int, 8> parts{};
-      const auto count = size < 1 ? 0 : utf8proc_decompose_char(c, parts.data(), parts.size(), UTF8PROC_DECOMPOSE, nullptr);
+      const auto count =
+          size < 1 ? 0 : utf8proc_decompose_char(c, parts.data(), parts.size(), UTF8PROC_DECOMPOSE, nullptr);
       std::ranges::for_each(parts | std::views::take(std::max<Index>(count, 0)), add);
     }
     return words;

@@ -119,7 +119,8 @@ inline void attend_once(const Attention<float>& a, float* y) {
     const float *q = a.q.data, *k = a.k.row(key);
     Vec sum{};
     for (Index i = 0; i < a.width; i += kLanes) sum = fma(load(q + i), load(k + i), sum);
-    weights.data()[key - keys.begin] = total(sum) * a.scale + (a.bias != nullptr ? a.bias[a.visible.slot(0, key)] : 0);
+    weights.data()[key - keys.begin] =
+        total(sum) * a.scale + (a.bias != nullptr ? a.bias[a.visible.slot(0, key)] : 0);
   }
   const float inverse = 1 / exponentiate(weights.data(), keys.size(), 1);
   constexpr int kTogether = 8;
@@ -130,7 +131,8 @@ inline void attend_once(const Attention<float>& a, float* y) {
       const float* v = a.v.row(key) + first;
       EGO_UNROLL
       for (int i = 0; i < kTogether; ++i) {
-        if (i < vectors) found[i] = fma(splat(weights.data()[key - keys.begin]), load(v + i * kLanes), found[i]);
+        if (i < vectors)
+          found[i] = fma(splat(weights.data()[key - keys.begin]), load(v + i * kLanes), found[i]);
       }
     }
     EGO_UNROLL
@@ -144,7 +146,8 @@ inline void attend_once(const Attention<float>& a, float* y) {
 /// by rows, which both products read in their fastest layout.
 inline void attend_to_all(const Attention<float>& a, Matrix<float> y) {
   const Index keys = a.visible.keys, stride = round_up(keys, kLanes);
-  const pool::Scratch<float> k(a.width * stride), v(keys * round_up(a.width, kLanes)), scores(kBlockRows * stride);
+  const pool::Scratch<float> k(a.width * stride), v(keys * round_up(a.width, kLanes)),
+      scores(kBlockRows * stride);
   pack({a.width, keys}, k.data(), a.k.transposed());
   pack({keys, a.width}, v.data(), a.v);
   for (Index top = 0; top < a.visible.queries; top += kBlockRows) {
@@ -162,7 +165,8 @@ inline void attend_to_all(const Attention<float>& a, Matrix<float> y) {
 }
 
 inline void attention(const Attention<float>& a, Matrix<float> y) {
-  if (std::min(a.visible.queries, a.visible.keys) >= 128 && !a.visible.causal && a.visible.window == 0 && a.padding == nullptr)
+  if (std::min(a.visible.queries, a.visible.keys) >= 128 && !a.visible.causal && a.visible.window == 0 &&
+      a.padding == nullptr)
     return attend_to_all(a, y);
   if (a.visible.queries == 1 && a.width % kLanes == 0 && a.padding == nullptr) return attend_once(a, y.data);
   for (QueryBlock b(a, 1); b.next();) {

@@ -89,11 +89,13 @@ class Padded {
       parallel_for(b.height, b.width * b.channels, [&](Range rows) {
         float* corner = &to(n, 0, b.top + rows.begin, b.left);
         const float* from = &x(n, 0, rows.begin, 0);
-        if (b.channels_last && x.col == b.channels) return copy({rows.size(), b.width * b.channels}, {corner, to.row}, {from, x.row});
+        if (b.channels_last && x.col == b.channels)
+          return copy({rows.size(), b.width * b.channels}, {corner, to.row}, {from, x.row});
         for (Index h = 0; b.channels_last && h < rows.size(); ++h)
           copy({b.width, b.channels}, {corner + h * to.row, to.col}, {from + h * x.row, x.col});
         for (Index c = 0; !b.channels_last && c < b.channels; ++c)
-          copy({rows.size(), b.width}, {corner + c * to.channel, to.row}, {from + c * x.channel, x.row, x.col});
+          copy({rows.size(), b.width}, {corner + c * to.channel, to.row},
+               {from + c * x.channel, x.row, x.col});
       });
     }
     return buffer_.data();

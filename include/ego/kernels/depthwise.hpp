@@ -38,10 +38,12 @@ EGO_DISPATCH(DepthwiseKernels, depthwises)
 /// The usual 3 x 3 kernel has a loop of its own, which needs no padded copy, and reads each value three times
 /// instead of nine.
 inline bool suits_sliding(const Conv& s, const ConvForward<float>& a) {
-  const auto usual = [](const Window& w) { return w.kernel == 3 && w.stride == 1 && w.dilation == 1 && w.pad == 1 && w.out == w.size; };
+  const auto usual = [](const Window& w) {
+    return w.kernel == 3 && w.stride == 1 && w.dilation == 1 && w.pad == 1 && w.out == w.size;
+  };
   const Epilogue<float>& e = a.epilogue;
-  return s.depthwise() && usual(s.height) && usual(s.width) && a.x.channel == 1 && a.winners == nullptr && !e.add &&
-         !e.before_act && (e.act == Activation::identity || e.act == Activation::relu);
+  return s.depthwise() && usual(s.height) && usual(s.width) && a.x.channel == 1 && a.winners == nullptr &&
+         !e.add && !e.before_act && (e.act == Activation::identity || e.act == Activation::relu);
 }
 
 /// Runs the product on as many threads as it is worth.

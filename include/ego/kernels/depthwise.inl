@@ -34,7 +34,8 @@ inline void multiply_channels(const Gemm<float>& arguments) {
 template <bool Whole>
 void slide_row(const Conv& s, const ConvForward<float>& a, Index image, Index row, float* y, Index first) {
   const Index left = Whole ? kLanes : s.filters - first, step = a.x.col, filters = s.filters;
-  const Vec scale = load_or(a.epilogue.scale, first, left, 1), bias = load_or(a.epilogue.bias, first, left, 0),
+  const Vec scale = load_or(a.epilogue.scale, first, left, 1),
+            bias = load_or(a.epilogue.bias, first, left, 0),
             floor = splat(a.epilogue.act == Activation::relu ? 0 : -kInfinity);
   // A row outside the image is the middle one, with weights of zero.
   const float* x[3];
@@ -47,7 +48,8 @@ void slide_row(const Conv& s, const ConvForward<float>& a, Index image, Index ro
   }
   Vec before = bias, here = bias;
   // A pass skips through memory, so each fetches its share of the next rows in order.
-  const float *next_in = x[2] - first + a.x.row + first * s.width.size, *next_out = y + (filters + first) * s.width.size;
+  const float *next_in = x[2] - first + a.x.row + first * s.width.size,
+              *next_out = y + (filters + first) * s.width.size;
   y += first;
   for (Index at = 0, end = s.width.size * step; at < end; at += step, next_in += kLanes, next_out += kLanes) {
     __builtin_prefetch(next_in, 0, 2), __builtin_prefetch(next_out, 0, 2);
@@ -55,7 +57,8 @@ void slide_row(const Conv& s, const ConvForward<float>& a, Index image, Index ro
     EGO_UNROLL
     for (Index i = 0; i < 3; ++i) {
       const Vec value = load(x[i] + at, left);
-      before = fma(value, w[3 * i + 2], before), here = fma(value, w[3 * i + 1], here), after = fma(value, w[3 * i], after);
+      before = fma(value, w[3 * i + 2], before), here = fma(value, w[3 * i + 1], here),
+      after = fma(value, w[3 * i], after);
     }
     if (at > 0) store(y, max(floor, before), left), y += filters;
     before = here, here = after;
@@ -70,8 +73,10 @@ inline void slide_depthwise(const Conv& s, const ConvForward<float>& a, Range ro
     float* y = a.y + row * width * filters;
     for (Index i = 0; i < s.pool_height; ++i) {
       for (Index first = 0; first < filters; first += kLanes) {
-        (first + kLanes <= filters ? slide_row<true> : slide_row<false>)(
-            s, a, row / height, row % height * s.pool_height + i, s.pooled() ? band.data() + i * s.width.out * filters : y, first);
+        (first + kLanes <= filters
+             ? slide_row<true>
+             : slide_row<false>)(s, a, row / height, row % height * s.pool_height + i,
+                                 s.pooled() ? band.data() + i * s.width.out * filters : y, first);
       }
     }
     if (!s.pooled()) continue;

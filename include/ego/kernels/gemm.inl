@@ -43,7 +43,9 @@ EGO_INLINE void add_outer_product(Vec (&sum)[Rows][Vectors], const float* b, con
 
 /// While a tile sums, it fetches a quarter of the next panel. Weights that few rows use would otherwise make
 /// the first tile wait for memory, and leave memory idle during the others.
-EGO_INLINE void fetch(const float*& ahead) { __builtin_prefetch(std::exchange(ahead, ahead + kPanel / 4), 0, 2); }
+EGO_INLINE void fetch(const float*& ahead) {
+  __builtin_prefetch(std::exchange(ahead, ahead + kPanel / 4), 0, 2);
+}
 
 /// Columns [col, col + width) of those rows. b: [depth, Vectors * kLanes], its rows `b_stride` apart.
 template <int Rows, int Vectors, Layout Of = Layout::indexed>
@@ -127,14 +129,16 @@ inline void tile_rows(const TileRows* rows, Index count, Index last_rows, const 
     std::array by_layout{run, run, run};
     if constexpr (kKeepsPanel) {
       if (width > kPanel - kLanes) by_layout[2] = tile<kTileRows, kTileVectors, Layout::packed>;
-      if (width > kPanel - kLanes && stride == kPanel) by_layout[1] = tile<kTileRows, kTileVectors, Layout::dense>;
+      if (width > kPanel - kLanes && stride == kPanel)
+        by_layout[1] = tile<kTileRows, kTileVectors, Layout::dense>;
     }
     const float* own = panel + b.first_row * stride;
     for (Index i = 0; i < count; ++i) {
       (i + 1 < count || last_rows > kHalf ? by_layout[static_cast<int>(rows[i].layout)]
-       : last_rows == 1                   ? tile_for<1>(width)
-                                          : tile_for<kHalf>(width))(
-          rows[i], own, stride, col, width, i < 4 ? own + b.panel_stride + i * rows->depth * kPanel / 4 : own);
+       : last_rows == 1
+           ? tile_for<1>(width)
+           : tile_for<kHalf>(width))(rows[i], own, stride, col, width,
+                                     i < 4 ? own + b.panel_stride + i * rows->depth * kPanel / 4 : own);
     }
   }
 }
@@ -306,7 +310,8 @@ void multiply_short(const Gemm<float>& arguments) {
       EGO_UNROLL
       for (int v = 0; v < kTileVectors; ++v) {
         const Index j = col + v * kLanes;
-        const Vec scale = load_or(g.epilogue.scale, j, kLanes, 1), bias = load_or(g.epilogue.bias, j, kLanes, 0);
+        const Vec scale = load_or(g.epilogue.scale, j, kLanes, 1),
+                  bias = load_or(g.epilogue.bias, j, kLanes, 0);
         EGO_UNROLL
         for (int i = 0; i < kTileRows; ++i)
           store(c + i * g.c.rows.stride + v * kLanes, max(floor, fma(sum[i][v], scale, bias)));
@@ -317,8 +322,9 @@ void multiply_short(const Gemm<float>& arguments) {
 
 inline bool is_short(const Gemm<float>& g) {
   const Epilogue<float>& e = g.epilogue;
-  return g.k * g.n <= 6144 && g.k <= 96 && g.m >= 8 * Index{kTileRows} && g.n % kPanel == 0 && g.packed_b != nullptr &&
-         (g.a.cols.dense() || g.a.cols.offsets != nullptr) && g.c.rows.offsets == nullptr && !e.add && !e.before_act &&
+  return g.k * g.n <= 6144 && g.k <= 96 && g.m >= 8 * Index{kTileRows} && g.n % kPanel == 0 &&
+         g.packed_b != nullptr && (g.a.cols.dense() || g.a.cols.offsets != nullptr) &&
+         g.c.rows.offsets == nullptr && !e.add && !e.before_act &&
          (e.act == Activation::identity || e.act == Activation::relu);
 }
 

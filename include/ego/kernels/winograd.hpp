@@ -6,7 +6,8 @@
 #include "ego/kernels/conv.hpp"
 
 // Winograd's F(4 x 4, 3 x 3) for inference (Lavin and Gray, 2016). A 6 x 6 patch gives 4 x 4 outputs by 36
-// products over the channels, a quarter of the direct algorithm's. Small images take F(2 x 2, 3 x 3), with 16. The reference is the plain convolution.
+// products over the channels, a quarter of the direct algorithm's. Small images take F(2 x 2, 3 x 3),
+// with 16. The reference is the plain convolution.
 namespace ego::kernels {
 
 /// Some tiles of a chunk of channels-last images, numbered row by row through all of them.
@@ -15,7 +16,9 @@ struct WinogradTiles {
   Range tiles;
   Index point_stride;  // of the transformed arrays, [points, tiles, channels or filters in whole vectors]
 
-  static Index per_image(const Conv& s, Index side) { return ceil_div(s.height.out, side) * ceil_div(s.width.out, side); }
+  static Index per_image(const Conv& s, Index side) {
+    return ceil_div(s.height.out, side) * ceil_div(s.width.out, side);
+  }
   /// Of a tile's outputs. The weights grow with it, so an image must have tiles enough to reuse them.
   static Index side(const Conv& s) { return per_image(s, 4) >= 12 ? 4 : 2; }
   static Index points(const Conv& s) { return (side(s) + 2) * (side(s) + 2); }
@@ -31,8 +34,8 @@ template <class T>
 struct WinogradKernels {
   void (*spread)(const WinogradTiles&, float* transformed, Images<const float> x) = nullptr;
   /// They are short and many, so the general GEMM's setup would cost a third as much again.
-  void (*multiply)(const WinogradTiles&, float* products, const float* transformed,
-                   const float* packed, Range points) = nullptr;
+  void (*multiply)(const WinogradTiles&, float* products, const float* transformed, const float* packed,
+                   Range points) = nullptr;
   /// Its epilogue knows no activation but ReLU.
   void (*collect)(const WinogradTiles&, Matrix<float> y, const float* products,
                   const Epilogue<float>&) = nullptr;
@@ -86,7 +89,8 @@ inline void winograd(const Conv& s, Images<const float> x, Index images, const f
                      const Epilogue<float>& epilogue) {
   const GemmKernels<float>& products = gemms<float>();
   const WinogradKernels<float>& own = winograds<float>();
-  const Index points = WinogradTiles::points(s), count = images * WinogradTiles::per_image(s, WinogradTiles::side(s));
+  const Index points = WinogradTiles::points(s),
+              count = images * WinogradTiles::per_image(s, WinogradTiles::side(s));
   const Index in = round_up(s.channels, products.lanes), out = round_up(s.filters, products.lanes);
   const Index most = std::max<Index>(1024 / (in + out), 28), cost = gemm_cost(s.channels * s.filters);
   // Threads that shared out few tiles would each stream all the weights. They share out each step instead.
@@ -100,9 +104,13 @@ inline void winograd(const Conv& s, Images<const float> x, Index images, const f
       // Whole tiles are multiplied. Rows past the block's end give results that nothing reads.
       const Index tiles = std::min(rows, some.end - first);
       const auto block = [&](Range r) { return WinogradTiles{s, {first + r.begin, first + r.end}, stride}; };
-      parallel_for(tiles, points * in, [&](Range r) { own.spread(block(r), spread.data() + r.begin * in, x); });
-      parallel_for(points, tiles * cost, [&](Range r) { own.multiply(block({0, tiles}), summed.data(), spread.data(), packed, r); });
-      parallel_for(tiles, points * out, [&](Range r) { own.collect(block(r), y, summed.data() + r.begin * out, epilogue); });
+      parallel_for(tiles, points * in,
+                   [&](Range r) { own.spread(block(r), spread.data() + r.begin * in, x); });
+      parallel_for(points, tiles * cost, [&](Range r) {
+        own.multiply(block({0, tiles}), summed.data(), spread.data(), packed, r);
+      });
+      parallel_for(tiles, points * out,
+                   [&](Range r) { own.collect(block(r), y, summed.data() + r.begin * out, epilogue); });
     }
   });
   if (epilogue.act == Activation::identity || epilogue.act == Activation::relu) return;

@@ -64,7 +64,8 @@ void spread_tiles(const WinogradTiles& w, float* transformed, Images<const float
 
 /// One tile over all channels. `out` and `in` are the rows' strides in c and a.
 template <int Rows, int Vectors>
-void winograd_tile(float* c, Index out, const float* a, Index in, const float* b, Index channels, const float* ahead) {
+void winograd_tile(float* c, Index out, const float* a, Index in, const float* b, Index channels,
+                   const float* ahead) {
   Vec sum[Rows][Vectors] = {};
   EGO_PRAGMA(GCC unroll 2)
   for (const float* end = a + channels; a != end; ++a, b += Vectors * kLanes)
@@ -94,15 +95,15 @@ inline void winograd_multiply(const WinogradTiles& w, float* products, const flo
     for (Index col = 0; col < out; col += kPanel) {
       for (Index row = 0; row < rows; row += kTileRows) {
         (rows - row > kFew ? winograd_tile_for<kTileRows>(out - col) : winograd_tile_for<kFew>(out - col))(
-            products + at + row * out + col, out, transformed + at + row * in, in, packed + col * channels, channels, packed + (col + kPanel) * channels + row / kTileRows % 4 * channels * kPanel / 4);
+            products + at + row * out + col, out, transformed + at + row * in, in, packed + col * channels,
+            channels, packed + (col + kPanel) * channels + row / kTileRows % 4 * channels * kPanel / 4);
       }
     }
   }
 }
 
 template <Index Side>
-void collect_tiles(const WinogradTiles& w, Matrix<float> y, const float* products,
-                             const Epilogue<float>& e) {
+void collect_tiles(const WinogradTiles& w, Matrix<float> y, const float* products, const Epilogue<float>& e) {
   constexpr Index kIn = Side + 2;
   const Conv& s = w.s;
   const bool rectify = e.act == Activation::relu;
@@ -137,7 +138,8 @@ void collect_tiles(const WinogradTiles& w, Matrix<float> y, const float* product
 inline void winograd_spread(const WinogradTiles& w, float* transformed, Images<const float> x) {
   (WinogradTiles::side(w.s) == 4 ? spread_tiles<4> : spread_tiles<2>)(w, transformed, x);
 }
-inline void winograd_collect(const WinogradTiles& w, Matrix<float> y, const float* products, const Epilogue<float>& e) {
+inline void winograd_collect(const WinogradTiles& w, Matrix<float> y, const float* products,
+                             const Epilogue<float>& e) {
   (WinogradTiles::side(w.s) == 4 ? collect_tiles<4> : collect_tiles<2>)(w, y, products, e);
 }
 

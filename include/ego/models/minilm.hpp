@@ -17,8 +17,12 @@ struct MiniLmConfig {
 class MiniLm : public nn::Module {
  public:
   explicit MiniLm(const MiniLmConfig& c = {})
-      : words_(c.vocabulary, c.width), positions_(c.positions, c.width), types_(2, c.width), norm_(c.width, kEpsilon),
-        pooler_(c.width, c.width), position_ids_(unsqueeze(arange<Index>(c.positions), 0)) {
+      : words_(c.vocabulary, c.width),
+        positions_(c.positions, c.width),
+        types_(2, c.width),
+        norm_(c.width, kEpsilon),
+        pooler_(c.width, c.width),
+        position_ids_(unsqueeze(arange<Index>(c.positions), 0)) {
     for (Index i = 0; i < c.layers; ++i) layers_.emplace_back(c.width, c.heads);
   }
 
@@ -47,8 +51,15 @@ class MiniLm : public nn::Module {
   class Layer : public nn::Module {
    public:
     Layer(Index width, Index heads)
-        : heads_(heads), query_(width, width), key_(width, width), value_(width, width), out_(width, width),
-          widen_(width, 4 * width), narrow_(4 * width, width), attended_(width, kEpsilon), fed_(width, kEpsilon) {}
+        : heads_(heads),
+          query_(width, width),
+          key_(width, width),
+          value_(width, width),
+          out_(width, width),
+          widen_(width, 4 * width),
+          narrow_(4 * width, width),
+          attended_(width, kEpsilon),
+          fed_(width, kEpsilon) {}
 
     Tensor<float> operator()(Tensor<float> x, const Tensor<bool>& padding) const {
       x = attended_(out_(attention(query_(x), key_(x), value_(x), heads_, {.padding = padding}), {.add = x}));

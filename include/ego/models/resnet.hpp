@@ -44,7 +44,9 @@ class ResNet : public nn::Module {
     return mean(x, {2, 3});
   }
 
-  Tensor<float> operator()(const Tensor<float>& x) const { return head_ ? (*head_)(features(x)) : features(x); }
+  Tensor<float> operator()(const Tensor<float>& x) const {
+    return head_ ? (*head_)(features(x)) : features(x);
+  }
 
   void visit(nn::Visitor& v) override {
     v("conv1", stem_.conv);
@@ -59,7 +61,8 @@ class ResNet : public nn::Module {
     nn::BatchNorm norm;
 
     Unit(Index channels, Index filters, Index side, Index stride = 1)
-        : conv(channels, filters, side, {.stride = stride, .padding = side / 2, .bias = false}), norm(filters) {}
+        : conv(channels, filters, side, {.stride = stride, .padding = side / 2, .bias = false}),
+          norm(filters) {}
 
     Tensor<float> operator()(const Tensor<float>& x, const Tensor<float>& add = {}) const {
       return conv(x, {&norm, Activation::relu, add});
@@ -111,7 +114,8 @@ inline Tensor<float> rotation_from_6d(const Tensor<float>& six) {
     const Tensor<Index> next = tensor<Index>({3}, {1, 2, 0});
     return index_select(a * index_select(b, 1, next) - index_select(a, 1, next) * b, 1, next);
   };
-  const Tensor<float> x = normalize(narrow(six, 1, 0, 3), 1), z = normalize(cross(x, narrow(six, 1, 3, 3)), 1);
+  const Tensor<float> x = normalize(narrow(six, 1, 0, 3), 1),
+                      z = normalize(cross(x, narrow(six, 1, 3, 3)), 1);
   return stack({x, cross(z, x), z}, 2);
 }
 

@@ -8,8 +8,8 @@
 #include "ego/nn/conv.hpp"
 #include "ego/ops/attention.hpp"
 #include "ego/ops/reduce.hpp"
-#include "ego/signal/stft.hpp"
 #include "ego/signal/log_mel.hpp"
+#include "ego/signal/stft.hpp"
 
 // Whisper's networks (Radford and others, 2023), with the parameter names of transformers.
 // front/transcriber.hpp turns sound into words with them.
@@ -88,8 +88,12 @@ class WhisperLayer : public nn::Module {
     nn::Linear query, key, value, out;
 
     explicit Attention(const WhisperConfig& c)
-        : heads(c.heads), norm(c.width), query(c.width, c.width), key(c.width, c.width, false),
-          value(c.width, c.width), out(c.width, c.width) {}
+        : heads(c.heads),
+          norm(c.width),
+          query(c.width, c.width),
+          key(c.width, c.width, false),
+          value(c.width, c.width),
+          out(c.width, c.width) {}
 
     Tensor<float> by_head(const Tensor<float>& x) const {
       return flatten(contiguous(transpose(reshape(x, {x.dim(0), x.dim(1), heads, -1}), 1, 2)), 0, 1);
@@ -97,15 +101,17 @@ class WhisperLayer : public nn::Module {
     WhisperMemory remember(const Tensor<float>& x) const { return {by_head(key(x)), by_head(value(x))}; }
 
     /// x plus what its queries find.
-    Tensor<float> operator()(const Tensor<float>& x, const Tensor<float>& queries, const WhisperMemory& memory,
-                             bool causal) const {
+    Tensor<float> operator()(const Tensor<float>& x, const Tensor<float>& queries,
+                             const WhisperMemory& memory, bool causal) const {
       const Tensor<float> found = attention(queries, memory.keys, memory.values, 1, {causal});
-      return out(reshape(transpose(reshape(found, {x.dim(0), heads, x.dim(1), -1}), 1, 2), x.shape()), {.add = x});
+      return out(reshape(transpose(reshape(found, {x.dim(0), heads, x.dim(1), -1}), 1, 2), x.shape()),
+                 {.add = x});
     }
 
     void visit(const std::string& name, nn::Visitor& v) {
       v(name + "_layer_norm", norm);
-      v(name + ".q_proj", query), v(name + ".k_proj", key), v(name + ".v_proj", value), v(name + ".out_proj", out);
+      v(name + ".q_proj", query), v(name + ".k_proj", key), v(name + ".v_proj", value),
+          v(name + ".out_proj", out);
     }
   };
 
@@ -118,14 +124,17 @@ class WhisperLayer : public nn::Module {
 class WhisperEncoder : public nn::Module {
  public:
   explicit WhisperEncoder(const WhisperConfig& c = {})
-      : first_(80, c.width, 3, {.padding = 1}), second_(c.width, c.width, 3, {.stride = 2, .padding = 1}),
-        positions_(1500, c.width), norm_(c.width) {
+      : first_(80, c.width, 3, {.padding = 1}),
+        second_(c.width, c.width, 3, {.stride = 2, .padding = 1}),
+        positions_(1500, c.width),
+        norm_(c.width) {
     for (Index i = 0; i < c.layers; ++i) layers_.emplace_back(c, false);
   }
 
   /// [batch, 80, frames] of at most 3,000 frames -> [batch, frames / 2, width].
   Tensor<float> operator()(const Tensor<float>& features) const {
-    Tensor<float> x = transpose(second_(first_(features, {.act = Activation::gelu}), {.act = Activation::gelu}));
+    Tensor<float> x =
+        transpose(second_(first_(features, {.act = Activation::gelu}), {.act = Activation::gelu}));
     x += narrow(positions_.weight, 0, 0, x.dim(1));
     for (const WhisperLayer& layer : layers_) x = layer(x);
     return norm_(x);
@@ -166,7 +175,8 @@ class WhisperDecoder : public nn::Module {
   /// More tokens [batch, steps] -> their features [batch, steps, width].
   Tensor<float> operator()(const Tensor<Index>& tokens, State& state) const {
     const Index before = state[0].text.keys.defined() ? state[0].text.keys.dim(1) : 0;
-    Tensor<float> x = embedding(tokens_.weight.values(), tokens) + narrow(positions_.weight, 0, before, tokens.dim(1));
+    Tensor<float> x =
+        embedding(tokens_.weight.values(), tokens) + narrow(positions_.weight, 0, before, tokens.dim(1));
     for (std::size_t i = 0; i < layers_.size(); ++i) x = layers_[i](x, &state[i]);
     return norm_(x);
   }

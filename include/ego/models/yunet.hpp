@@ -31,8 +31,10 @@ class YuNet : public nn::Module {
   YuNet() {
     units_.emplace_back("backbone.model0.conv2", 16, 16);
     for (Index i = 0; i < 10; ++i)
-      units_.emplace_back(text("backbone.model", i / 2 + 1, ".conv", i % 2 + 1), i < 2 ? 16 : 64, i < 1 ? 16 : 64);
-    for (Index level = 2; level >= 0; --level) units_.emplace_back(text("neck.lateral_convs.", level), 64, 64);
+      units_.emplace_back(text("backbone.model", i / 2 + 1, ".conv", i % 2 + 1), i < 2 ? 16 : 64,
+                          i < 1 ? 16 : 64);
+    for (Index level = 2; level >= 0; --level)
+      units_.emplace_back(text("neck.lateral_convs.", level), 64, 64);
     for (Index level = 0; level < 3; ++level) {
       units_.emplace_back(text("bbox_head.multi_level_share_convs.", level, ".0"), 64, 64);
       const Unit& head = heads_.emplace_back("", 64, 16);
@@ -55,7 +57,8 @@ class YuNet : public nn::Module {
     for (std::size_t i = 3; i-- > 0; ++next) {
       levels[i] = units_[next](i < 2 ? plus_enlarged(levels[i], levels[i + 1]) : levels[i], relu);
     }
-    for (std::size_t i = 0; i < 3; ++i, ++next) levels[i] = transpose(flatten(heads_[i](units_[next](levels[i], relu)), 2));
+    for (std::size_t i = 0; i < 3; ++i, ++next)
+      levels[i] = transpose(flatten(heads_[i](units_[next](levels[i], relu)), 2));
     return cat({levels[0], levels[1], levels[2]}, 1);
   }
 
@@ -74,7 +77,8 @@ class YuNet : public nn::Module {
     for (const Index stride : {8, 16, 32}) {
       for (Index i = 0, across = width / stride; i < height / stride * across; ++i, cell += 16) {
         const float score = 1 / ((1 + std::exp(-cell[0])) * (1 + std::exp(-cell[1])));
-        if (score > least) found.push_back(decoded(cell, score, {i % across, i / across}, static_cast<float>(stride)));
+        if (score > least)
+          found.push_back(decoded(cell, score, {i % across, i / across}, static_cast<float>(stride)));
       }
     }
     std::ranges::stable_sort(found, std::greater(), &Detection::score);
@@ -96,15 +100,18 @@ class YuNet : public nn::Module {
     for (Unit& unit : units_) v(unit.name + ".conv1", unit.mix), folded(unit.spread);
     // A level's four heads are rows of one unit.
     for (std::size_t level = 0; level < 3; ++level) {
-      for (Index first = 0; const auto& [name, rows] : {std::pair{"cls", 1}, {"obj", 1}, {"bbox", 4}, {"kps", 10}}) {
+      for (Index first = 0;
+           const auto& [name, rows] : {std::pair{"cls", 1}, {"obj", 1}, {"bbox", 4}, {"kps", 10}}) {
         for (const nn::Conv2d* conv : {&heads_[level].mix, &heads_[level].spread}) {
-          const std::string own = text("bbox_head.multi_level_", name, '.', level, conv == &heads_[level].mix ? ".conv1" : ".conv2");
+          const std::string own = text("bbox_head.multi_level_", name, '.', level,
+                                       conv == &heads_[level].mix ? ".conv1" : ".conv2");
           v.buffer(own + ".weight", narrow(conv->weight.values(), 0, first, rows));
           v.buffer(own + ".bias", narrow(conv->bias, 0, first, rows));
         }
         first += rows;
       }
     }
+    v.buffer("512", enlargements_[0]), v.buffer("513", enlargements_[1]);
   }
 
  private:
@@ -113,9 +120,13 @@ class YuNet : public nn::Module {
     nn::Conv2d mix, spread;
 
     Unit(std::string own, Index channels, Index filters)
-        : name(std::move(own)), mix(channels, filters, 1), spread(filters, filters, 3, {.padding = 1, .groups = filters}) {}
+        : name(std::move(own)),
+          mix(channels, filters, 1),
+          spread(filters, filters, 3, {.padding = 1, .groups = filters}) {}
 
-    Tensor<float> operator()(const Tensor<float>& x, const nn::ConvThen& then = {}) const { return spread(mix(x), then); }
+    Tensor<float> operator()(const Tensor<float>& x, const nn::ConvThen& then = {}) const {
+      return spread(mix(x), then);
+    }
   };
 
   /// Each pixel of `half` is added to four of x.
@@ -136,6 +147,7 @@ class YuNet : public nn::Module {
 
   nn::Conv2d stem_{3, 16, 3, {.stride = 2, .padding = 1}};
   std::vector<Unit> units_, heads_;
+  std::array<Tensor<float>, 2> enlargements_{zeros({4}), zeros({4})};  // in the file, and always by two
 };
 
 }  // namespace ego::models

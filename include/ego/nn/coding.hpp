@@ -31,8 +31,9 @@ class HalfCoding : public Coding {
   /// Gives a weight this coding if that changes none of its values.
   static void use_if_exact(const Weight<float>& weight) {
     const float* values = weight.values().data();
-    if (weight.values().is_contiguous() &&
-        std::all_of(values, values + weight.values().numel(), [](float x) { return static_cast<float>(Half::nearest(x)) == x; }))
+    if (weight.values().is_contiguous() && std::all_of(values, values + weight.values().numel(), [](float x) {
+          return static_cast<float>(Half::nearest(x)) == x;
+        }))
       weight.set_coding(std::make_shared<HalfCoding>());
   }
 

@@ -93,7 +93,8 @@ class Builder {
     if (options_.resample && video.split == "train") resample(labels, own);
 
     Recording recording{video.name, video.tensors, video.file};
-    if (inputs_.has("text") && (options_.paper || !video.tensors.contains("text"))) recording.tensors["text"] = text_features(video, segments);
+    if (inputs_.has("text") && (options_.paper || !video.tensors.contains("text")))
+      recording.tensors["text"] = text_features(video, segments);
     if (inputs_.has("audio") && options_.paper) recording.tensors["audio"] = levelled(video, segments);
     const Tensor<Index> all = tensor<Index>({video.frames}, labels), kept = nonzero(all != kUnlabelled);
     recording.tensors["time"] = (cast<double>(kept) + 0.5) / rate();

@@ -16,11 +16,14 @@ class Commands : public TrainerCommands {
 
   explicit Commands(Watch watch = {})
       : TrainerCommands("Online talking-to-me: for every frame, from the past alone, who is talking to whom.",
-                        "Share of frames on which the face encoders may run"), watch_(std::move(watch)) {
+                        "Share of frames on which the face encoders may run"),
+        watch_(std::move(watch)) {
     CLI::App* predict = app().get_subcommand("predict");
     predict->get_option("INPUT")->description("A video, - for one on standard input, or a set");
-    predict->add_option("--segments", segments_, "Also write a video's runs of one state, with their words, as CSV");
-    predict->add_option("--render", render_, "Also write the video as MP4, with boxes and states drawn on it");
+    predict->add_option("--segments", segments_,
+                        "Also write a video's runs of one state, with their words, as CSV");
+    predict->add_option("--render", render_,
+                        "Also write the video as MP4, with boxes and states drawn on it");
   }
 
  private:
@@ -69,11 +72,14 @@ class Commands : public TrainerCommands {
 
   void predict() override {
     const bool from_set = is_directory(Path(data_)) || !watch_;
-    if (from_set && !(segments_ + render_).empty()) throw CLI::ValidationError("--segments and --render", "go with a video, not with a set");
-    if (!from_set && budget_) throw CLI::ValidationError("--budget", "needs a set to calibrate on, not a single file");
+    if (from_set && !(segments_ + render_).empty())
+      throw CLI::ValidationError("--segments and --render", "go with a video, not with a set");
+    if (!from_set && budget_)
+      throw CLI::ValidationError("--budget", "needs a set to calibrate on, not a single file");
     for (const std::string& file : {segments_, render_}) {
       check_free(file);
-      if (!file.empty() && (weakly_canonical(Path(file)) == weakly_canonical(Path(data_)) || segments_ == render_))
+      if (!file.empty() &&
+          (weakly_canonical(Path(file)) == weakly_canonical(Path(data_)) || segments_ == render_))
         fail_in(file, "is named twice; each result needs a file of its own");
     }
     const Model model = Model::load(run_);

@@ -91,7 +91,8 @@ class Evaluation {
       const Tensor<float> chances = softmax(t.logits);
       for (Index i = 0; i < std::ssize(t.labels); ++i) {
         if (every_frame || t.labels[i] != kUnlabelled)
-          write_csv_row(out, csv_row(model_, clips_.recordings()[r].name, i, t.labels[i], {chances.data() + i * kStates, kStates},
+          write_csv_row(out, csv_row(model_, clips_.recordings()[r].name, i, t.labels[i],
+                                     {chances.data() + i * kStates, kStates},
                                      model_.policy && t.looked.data()[i] != 0));
       }
     }
@@ -104,9 +105,10 @@ class Evaluation {
     return row;
   }
 
-  static std::vector<std::string> csv_row(const Model& model, const std::string& recording, Index frame, Index label,
-                                          std::span<const float> chances, bool looked) {
-    std::vector<std::string> row{std::format("{}:{}", recording, frame), label == kUnlabelled ? "" : state_names()[label],
+  static std::vector<std::string> csv_row(const Model& model, const std::string& recording, Index frame,
+                                          Index label, std::span<const float> chances, bool looked) {
+    std::vector<std::string> row{std::format("{}:{}", recording, frame),
+                                 label == kUnlabelled ? "" : state_names()[label],
                                  state_names()[std::ranges::max_element(chances) - chances.begin()], "clean",
                                  std::format("{:.3f}", static_cast<double>(frame) / model.inputs().rate())};
     for (const float chance : chances) row.push_back(std::format("{:.4f}", chance));

@@ -21,7 +21,8 @@ inline void check_front_ends(const Schema& trained_on, const Schema& given, cons
     return nlohmann::json(schema.source.contains("front_ends") ? schema.source["front_ends"] : Json("none"));
   };
   if (of(trained_on) != of(given))
-    fail_in(place, "its features are from other front ends than the run's: ", of(given).dump(), ", not ", of(trained_on).dump());
+    fail_in(place, "its features are from other front ends than the run's: ", of(given).dump(), ", not ",
+            of(trained_on).dump());
 }
 
 /// Which branches a model has, and the sensors that they read. A sensor's name says what it is for.
