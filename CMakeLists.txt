@@ -5,6 +5,7 @@ option(EGO_BUILD_PROGRAMS "Build the trainers, ego-data and ego-yardstick" ${PRO
 option(EGO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(EGO_BUILD_BENCHMARKS "Build the kernel benchmarks" ${PROJECT_IS_TOP_LEVEL})
 
+option(EGO_MPI "Let the trainers share a run among the processes of mpirun" OFF)
 option(EGO_UNITY_BUILD "Compile files that share their headers together, which is faster from cold" ON)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
@@ -15,7 +16,11 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)  # there are none, and the scan would rule o
 include(GNUInstallDirs)
 find_package(OpenMP COMPONENTS CXX)
 find_package(nlohmann_json 3.11 QUIET)
-find_package(Eigen3 3.4 QUIET NO_MODULE)
+find_package(Eigen3 QUIET NO_MODULE)
+if(EGO_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+endif()
 
 add_library(ego INTERFACE)
 add_library(ego::ego ALIAS ego)
@@ -24,7 +29,7 @@ target_include_directories(ego INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 foreach(dependency OpenMP::OpenMP_CXX nlohmann_json::nlohmann_json Eigen3::Eigen)
   if(TARGET ${dependency})
-    target_link_libraries(ego INTERFACE ${dependency})
+    target_link_libraries(ego INTERFACE $<BUILD_INTERFACE:${dependency}>)
   endif()
 endforeach()
 

@@ -2,21 +2,30 @@
 BUILD ?= build
 PEERS ?= $(BUILD)/peers/bin/python
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+MPI ?=
 BIN := $(BUILD)/bin
 
-# $(call build,PURPOSES,OPTIONS,TARGETS). Tests and benchmarks, once on, stay on.
+# Where the dependencies go if apt cannot install them.
+export CONDA_FOLDER := $(abspath $(BUILD))/conda
+export PATH := $(PATH):$(CONDA_FOLDER)/bin
+export CMAKE_PREFIX_PATH := $(CONDA_FOLDER)$(if $(CMAKE_PREFIX_PATH),:$(CMAKE_PREFIX_PATH))
+
+# $(call build,PURPOSES,OPTIONS,TARGETS). Tests, benchmarks and MPI, once on, stay on.
 define build
-	@cmake/install-dependencies.sh $(1)
-	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(2) \
+	@cmake/install-dependencies.sh $(1) $(if $(filter ON,$(MPI)),mpi)
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(2) $(if $(MPI),-DEGO_MPI=$(MPI)) \
 	  $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(foreach part,TESTS BENCHMARKS,$(if $(findstring $(part),$(2)),,-DEGO_BUILD_$(part)=OFF)))
 	@cmake --build $(BUILD) -j $(JOBS) --target $(3)
 endef
 
-.PHONY: all demo test bench peers lint format clean
+.PHONY: all package demo test bench peers lint format clean
 .NOTPARALLEL:
 
 all:
 	$(call build,programs,,ego-data ego-classify ego-speaker ego-action ego-behavior ego-ttm ego-yardstick)
+
+package: all
+	cd $(BUILD) && cpack
 
 demo: all
 	$(BIN)/ego-data simulate speaker --out $(BUILD)/demo/set --recordings 180 --force
@@ -40,7 +49,7 @@ peers:
 	$(BUILD)/peers/bin/pip install -q -r bench/peers/requirements.txt
 
 lint:
-	@cmake/install-dependencies.sh tests benchmarks lint
+	@cmake/install-dependencies.sh tests benchmarks lint mpi
 	.ci/lint $(BUILD)/lint
 
 format:

@@ -1,5 +1,5 @@
 find_package(benchmark REQUIRED)
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(Eigen3 REQUIRED NO_MODULE)
 
 add_executable(ego-bench kernels.cpp peak.cpp eigen_gemm.cpp)
 target_include_directories(ego-bench PRIVATE .)

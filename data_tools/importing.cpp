@@ -149,12 +149,6 @@ std::map<std::string, Path> files_by_name(const ImportOptions& options,
   return files;
 }
 
-double lot_of(std::string_view name) { return Rng::named(name).uniform(); }
-
-std::string stable_split(std::string_view name) {
-  return lot_of(name) < 0.7 ? "train" : lot_of(name) < 0.85 ? "validation" : "test";
-}
-
 void run_import(Import import, const ImportOptions& options, Progress& progress) {
   constexpr Index kShardBytes = Index{32} << 20;
   if (options.limit > 0) keep_some(import.jobs, options.limit);

@@ -73,8 +73,10 @@ std::map<std::string, Path> files_by_name(const ImportOptions& options,
                                           const std::set<std::string>& extensions);
 
 /// From 0 to 1, by the name alone, so that more data never moves a recording to another split.
-double lot_of(std::string_view name);
+inline double lot_of(std::string_view name) { return Rng::named(name).uniform(); }
 /// By its lot: 70% train, 15% validation and 15% test.
-std::string stable_split(std::string_view name);
+inline std::string stable_split(std::string_view name) {
+  return lot_of(name) < 0.7 ? "train" : lot_of(name) < 0.85 ? "validation" : "test";
+}
 
 }  // namespace ego

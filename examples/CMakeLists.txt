@@ -16,6 +16,13 @@ target_link_libraries(ego-ttm PRIVATE ego_data_tools CLI11::CLI11)
 target_compile_options(ego-ttm PRIVATE $<$<CONFIG:Release>:-O1>)
 install(TARGETS ego-ttm)
 
+if(EGO_MPI)
+  foreach(trainer ego_trainer ego-ttm)
+    target_compile_definitions(${trainer} PRIVATE EGO_MPI)
+    target_link_libraries(${trainer} PRIVATE MPI::MPI_CXX)
+  endforeach()
+endif()
+
 add_executable(quickstart quickstart.cpp)
 target_link_libraries(quickstart PRIVATE ego::compiled)
 

@@ -18,7 +18,7 @@ constexpr const char* kSound = "Glasses_Microphone_Array_Audio";
 Imported for_speaker(const Path& video, const std::string& name, const std::string& split,
                      const Schema& schema, const Path& scratch) {
   Imported own;
-  const Minute minute(video, own.notes);
+  const Minute minute(video, media::probe(video), own.notes);
   const Sensor& camera = schema.sensors[0];
   const std::vector<std::vector<ttm::Face>> heads = minute.boxes(true);
   std::vector<Speech> speech = minute.speech();
@@ -73,7 +73,7 @@ Imported for_ttm(const Path& file, const std::string& name, const std::string& s
                  const Filming& filming) {
   const ttm::Builder& builder = filming.builder;
   Imported own;
-  const Minute minute(file, own.notes);
+  const Minute minute(file, media::probe(file), own.notes);
   ttm::Video video{name, split};
   filming.attach(video, {file, minute.file(kSound, ".wav"), minute.probe(), minute.banner()});
   video.segments.push_back({0, minute.probe().seconds, ttm::kBackground});

@@ -8,9 +8,9 @@
 
 namespace ego::easycom {
 
-Minute::Minute(const Path& video, std::vector<std::string>& notes)
+Minute::Minute(const Path& video, const media::Probe& probe, std::vector<std::string>& notes)
     : video_(video),
-      probe_(media::probe(video)),
+      probe_(probe),
       banner_(probe_.width - probe_.height * 16 / 9),
       frames_(std::llround(probe_.seconds * kRate)),
       notes_(notes) {

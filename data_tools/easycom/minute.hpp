@@ -24,7 +24,7 @@ struct Speech {
 class Minute {
  public:
   /// `video`: Main/Video_Compressed/Session_N/STEM.mp4.
-  Minute(const Path& video, std::vector<std::string>& notes);
+  Minute(const Path& video, const media::Probe& probe, std::vector<std::string>& notes);
 
   Path file(const char* kind, const char* extension) const;
   const media::Probe& probe() const { return probe_; }

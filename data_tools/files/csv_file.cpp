@@ -3,7 +3,6 @@
 #include <cmath>
 #include <ranges>
 
-#include <csv.h>
 #include <ego/io/json.hpp>
 
 #include "files/csv_file.hpp"
@@ -18,36 +17,31 @@ Bytes map_data(const Path& file) {
   return bytes;
 }
 
-/// libcsv's, a record at a time.
-class CsvFile::Parser {
- public:
-  Parser() { csv_init(&parser_, 0); }
-  ~Parser() { csv_free(&parser_); }
-  Parser(const Parser&) = delete;
-  Parser& operator=(const Parser&) = delete;
+namespace {
 
-  /// Without empty cells at the end.
-  void split(std::string_view record, char separator, Names& cells) {
-    const auto on_field = [](void* bytes, std::size_t size, void* all) {
-      static_cast<Names*>(all)->emplace_back(static_cast<const char*>(bytes), size);
-    };
-    cells.clear();
-    csv_set_delim(&parser_, static_cast<unsigned char>(separator));
-    csv_parse(&parser_, record.data(), record.size(), on_field, nullptr, &cells);
-    csv_fini(&parser_, on_field, nullptr, &cells);
-    for (std::string& cell : cells) {  // libcsv trims only outside quotes
-      cell.erase(cell.find_last_not_of(" \t") + 1);
-      cell.erase(0, cell.find_first_not_of(" \t"));
+/// A record's cells by RFC 4180, trimmed, and without empty ones at the end. A quote counts only at a cell's
+/// start.
+void split_record(std::string_view record, char separator, CsvFile::Names& cells) {
+  cells.assign(1, "");
+  bool quoted = false;
+  for (std::size_t i = 0; i < record.size(); ++i) {
+    const char c = record[i];
+    if (c == '"' && (quoted || cells.back().empty()) && !(quoted && record.substr(i + 1).starts_with('"'))) {
+      quoted = !quoted;
+    } else if (c == separator && !quoted) {
+      cells.emplace_back();
+    } else if (!cells.back().empty() || (c != ' ' && c != '\t')) {
+      cells.back() += c, i += c == '"' && quoted ? 1 : 0;
     }
-    while (!cells.empty() && cells.back().empty()) cells.pop_back();
   }
+  for (std::string& cell : cells) cell.erase(cell.find_last_not_of(" \t") + 1);
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+}
 
- private:
-  csv_parser parser_{};
-};
+}  // namespace
 
 CsvFile::CsvFile(const Path& file, const std::vector<Names>& required)
-    : path_(file), bytes_(map_data(file)), rest_(bytes_.view()), parser_(std::make_unique<Parser>()) {
+    : path_(file), bytes_(map_data(file)), rest_(bytes_.view()) {
   if (rest_.substr(0, 4096).contains('\0')) fail_in(file, "is not UTF-8 text");
   if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
   const auto lacking = [&](const Names& titles) {
@@ -62,15 +56,13 @@ CsvFile::CsvFile(const Path& file, const std::vector<Names>& required)
   while (lines_read_ < 32 && !rest_.empty() && !lacking(titles_).empty()) {
     const std::string_view record = next_record().substr(0, 1 << 16);
     for (const char separator : {',', ';', '\t', '|'}) {
-      parser_->split(record, separator, cells_);
+      split_record(record, separator, cells_);
       if (lacking(cells_).size() < lacking(titles_).size()) titles_ = cells_, separator_ = separator;
     }
   }
   if (!lacking(titles_).empty()) fail_in(file, "its header lacks the columns ", join(lacking(titles_)));
   columns(required);  // throws for one that is there twice
 }
-
-CsvFile::~CsvFile() = default;
 
 std::string CsvFile::key(std::string_view title) {
   std::string own = lower_case(std::string(title));
@@ -105,13 +97,14 @@ std::string_view CsvFile::next_record() {
     lines_read_ += rest_[end] == '\n' ? 1 : 0;
   }
   if (quoted) fail_in(place(), "a quote is never closed");
+  if (end > 1 << 20) fail_in(place(), "is longer than the limit of 1 MiB for a row");
   const std::string_view record = rest_.substr(0, end);
   rest_.remove_prefix(std::min(end + (rest_.substr(end, 2) == "\r\n" ? 2 : 1), rest_.size()));
   return record;
 }
 
 bool CsvFile::next() {
-  for (cells_.clear(); cells_.empty() && !rest_.empty();) parser_->split(next_record(), separator_, cells_);
+  for (cells_.clear(); cells_.empty() && !rest_.empty();) split_record(next_record(), separator_, cells_);
   if (cells_.empty()) return false;
   if (cells_.size() > titles_.size())
     fail_in(place(), "has ", cells_.size(), " fields, but the header has ", titles_.size());

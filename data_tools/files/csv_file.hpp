@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,7 +24,6 @@ class CsvFile {
 
   /// Throws unless the header has each of `required`.
   CsvFile(const Path& file, const std::vector<Names>& required);
-  ~CsvFile();
 
   /// Only its letters and digits, in lower case.
   static std::string key(std::string_view title);
@@ -55,8 +53,6 @@ class CsvFile {
   Path file(Index column) const;
 
  private:
-  class Parser;
-
   std::string_view next_record();
   double parsed(Index column, std::string digits);
   [[noreturn]] void refuse_cell(Index column, std::string_view rule) const;
@@ -64,7 +60,6 @@ class CsvFile {
   Path path_;
   Bytes bytes_;
   std::string_view rest_;
-  std::unique_ptr<Parser> parser_;
   std::vector<std::string> titles_, cells_;
   char separator_ = ',', decimal_mark_ = 0;
   Index line_ = 0, lines_read_ = 0;

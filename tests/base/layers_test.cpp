@@ -27,10 +27,10 @@ TEST_CASE("a folder includes only earlier folders, and heavy libraries stay wher
   const fs::path root = EGO_SOURCE_DIR "/include";
   const std::vector<std::string> layers{"base",   "kernels", "tensor", "ops",   "signal", "io",   "nn",
                                         "models", "data",    "train",  "adapt", "ttm",    "front"};
-  const std::set<std::string> opt_in{
-      "ego/io/eigen.hpp",       "ego/data/jpeg.hpp",      "ego/train/command_line.hpp",
-      "ego/train/commands.hpp", "ego/adapt/commands.hpp", "ego/ttm/commands.hpp",
-      "ego/io/onnx.hpp"};
+  const std::set<std::string> opt_in{"ego/io/eigen.hpp",           "ego/data/jpeg.hpp",
+                                     "ego/train/command_line.hpp", "ego/train/commands.hpp",
+                                     "ego/adapt/commands.hpp",     "ego/ttm/commands.hpp",
+                                     "ego/train/mpi.hpp"};
   const auto layer_of = [&](const std::string& path) {
     return std::ranges::find(layers, path.substr(4, path.find_first_of("/.", 4) - 4)) - layers.begin();
   };
@@ -49,7 +49,7 @@ TEST_CASE("a folder includes only earlier folders, and heavy libraries stay wher
       if (other.starts_with("nlohmann/")) CHECK(own == "ego/io/json.hpp");
       if (other == "omp.h") CHECK(own == "ego/base/parallel.hpp");
       if (other.starts_with("Eigen/") || other.starts_with("CLI/") || other == "turbojpeg.h" ||
-          other == "utf8proc.h" || other.starts_with("protozero/") || opt_in.contains(other))
+          other == "utf8proc.h" || other == "mpi.h" || opt_in.contains(other))
         CHECK((opt_in.contains(own) || own.starts_with("ego/front/")));
       reached.insert(other);
     }

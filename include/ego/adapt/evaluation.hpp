@@ -40,17 +40,23 @@ struct Predictor {
 /// reading of the data.
 class Evaluation {
  public:
-  Evaluation(const Task& task, const Loader& loader, std::vector<Item> items, Predictor predictor)
+  /// A team shares out the items. All get the predictions, but only the cost of their own.
+  Evaluation(const Task& task, const Loader& loader, std::vector<Item> items, Predictor predictor,
+             const Team& team = Team::alone())
       : task_(task), loader_(loader), items_(std::move(items)), predictor_(std::move(predictor)) {
     default_rng() = Rng();  // for a random policy
     std::vector<Tensor<float>> logits, gates;
-    for (const auto some : batches_of(items_, loader.scoring_batch(32))) {
+    const Team& sharing = std::ssize(items_) >= team.size() ? team : Team::alone();
+    const Range own = sharing.share(std::ssize(items_));
+    for (const auto some :
+         batches_of(std::span(items_).subspan(own.begin, own.size()), loader.scoring_batch(32))) {
       const Index first = some.data() - items_.data();
       const Prediction prediction = run({first, first + std::ssize(some)}, spent_);
       logits.push_back(prediction.logits);
       gates.push_back(prediction.gates);
     }
-    all_ = {cat(logits), cat(gates)};
+    all_ = {sharing.joined(cat(logits), own.begin, std::ssize(items_)),
+            sharing.joined(cat(gates), own.begin, std::ssize(items_))};
     if (!all(isfinite(all_.logits)))
       fail("evaluate", "the model's output is not finite: its weights hold NaN or have diverged");
   }

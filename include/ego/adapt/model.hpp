@@ -32,6 +32,9 @@ class Model : public nn::Module {
     Recipe recipe;
     const Schema schema = read_run_config(run, task.name(), recipe.settings(task));
     task.bind(schema);
+    const nn::SizeLimit limit(
+        text((run.place / run_folder::kConfig).string(), ": it does not fit its weights"),
+        nn::SizeLimit::to_load(run.model));
     Model model(task, schema, recipe);
     nn::load_quantized(model, run.model, run.place / run_folder::kModel);
     model.policy->operating_points = reading_json(run.place / run_folder::kConfig, [&] {

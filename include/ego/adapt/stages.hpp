@@ -58,6 +58,7 @@ class Stages : public nn::Module {
   template <class Build>
   auto seeded(Index part, const Build& build) const {
     default_rng() = Rng(recipe_.loop.seed).fork(-part);
+    const nn::SizeLimit limit("settings");
     return build();
   }
 

@@ -57,10 +57,10 @@ class TaskStages : public Stages {
   Tensor<float> own_loss() const override { return model.policy->own_loss(training_); }
 
   Json watch(Role role) override {
-    const Evaluation evaluation(task_, validation_, watched_,
-                                role == Role::policy
-                                    ? Predictor(model)
-                                    : Predictor(role == Role::teacher ? *teacher : model.student));
+    const Evaluation evaluation(
+        task_, validation_, watched_,
+        role == Role::policy ? Predictor(model) : Predictor(role == Role::teacher ? *teacher : model.student),
+        Team::current());
     const Json scores = evaluation.scores();
     Json shown{{scores.begin().key(), scores.front()}};
     if (role == Role::policy) {

@@ -71,6 +71,7 @@ class Training : public Trainer {
     const Stopwatch clock;
     if (split_ == "train") progress.line(kTunedOnTraining);
     const Json history = loop_.run(list_, folder.checkpoint_path(), progress);
+    if (!Team::current().leads()) return {};
     stages_.eval();
     Model& model = stages_.model;
     const Json budgets = at_other_budgets();

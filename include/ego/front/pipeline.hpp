@@ -6,7 +6,7 @@
 #include "ego/front/perception.hpp"
 #include "ego/ttm/stream.hpp"
 
-// Talking-to-me from raw pictures and sound. All of front/ is opt-in, as it needs utf8proc and protozero.
+// Talking-to-me from raw pictures and sound. All of front/ is opt-in, as it needs utf8proc.
 namespace ego::front {
 
 /// The front ends that made the model's training set. If that had annotated faces, YuNet finds them now.

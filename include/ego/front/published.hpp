@@ -41,6 +41,7 @@ Network load_published(const Path& folder, const Config&... config) {
       file.extension() == ".onnx" ? load_onnx_weights(file) : load_safetensors(file).tensors, file);
   network.eval();
   network.freeze();
+  pool::release();  // what building it has left
   return network;
 }
 

@@ -83,6 +83,13 @@ class PendingFile {
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
 
+  /// What a killed process has left of this file. Call it only under the folder's lock.
+  static void remove_leftovers(const Path& path) {
+    for (const auto& entry : std::filesystem::directory_iterator(path.parent_path())) {
+      if (entry.path().filename().string().starts_with(path.filename().string() + ".partial-")) remove(entry);
+    }
+  }
+
   const Path& temporary() const { return temporary_; }
   void commit() const {
     if (::rename(temporary_.c_str(), path_.c_str()) != 0) detail::fail_with_errno(path_, "write");

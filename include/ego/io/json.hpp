@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -23,16 +24,29 @@ auto reading_json(const std::string& place, const Read& read) {
   }
 }
 
-inline Json parse_json(std::string_view json, const std::string& place) {
-  constexpr int kDeepest = 32;  // the library copies and prints values recursively
-  int depth = 0;
+/// Throws before the library would spend long on it: it copies and prints values recursively, and an ordered
+/// object takes time in the square of its keys.
+inline void check_json_limits(std::string_view json, const std::string& place,
+                              std::size_t most_keys = 20'000) {
+  if (json.size() > 100'000'000) fail_in(place, "is larger than the limit of 100 MB for JSON");
+  std::array<std::size_t, 33> keys{};  // at each depth
+  std::size_t depth = 0;
   bool quoted = false, escaped = false;
   for (const char c : json) {
-    if (!quoted) depth += c == '[' || c == '{' ? 1 : c == ']' || c == '}' ? -1 : 0;
-    if (depth > kDeepest) fail_in(place, "nests more than ", kDeepest, " levels deep");
+    if (!quoted && (c == '[' || c == '{')) {
+      if (++depth == keys.size()) fail_in(place, "nests more than ", keys.size() - 1, " levels deep");
+      keys[depth] = 0;
+    }
+    if (!quoted && (c == ']' || c == '}') && depth > 0) --depth;
+    if (!quoted && c == ':' && ++keys[depth] > most_keys)
+      fail_in(place, "has an object of more than ", most_keys, " keys");
     quoted ^= c == '"' && !escaped;
     escaped = c == '\\' && !escaped;
   }
+}
+
+inline Json parse_json(std::string_view json, const std::string& place) {
+  check_json_limits(json, place);
   return reading_json(place, [&] { return Json::parse(json); });
 }
 

@@ -60,9 +60,14 @@ enum class Existing { refuse, replace, resume };
 /// Holds a run folder while it is trained. An earlier run's results stay whole until finish().
 class Writer {
  public:
-  Writer(const Path& folder, Existing existing) : folder_(folder), lock_(folder) {
+  /// In a team, all but one only follow: they read the checkpoint, and write nothing.
+  Writer(const Path& folder, Existing existing, bool follows = false) : folder_(folder) {
+    if (!follows) lock_.emplace(folder);
+    for (const char* file : {kConfig, kModel, kTeacher, kMetrics, kReport, kCheckpoint}) {
+      if (!follows) PendingFile::remove_leftovers(folder / file);
+    }
     const bool unfinished = exists(folder / kCheckpoint);
-    if (existing == Existing::replace) return;
+    if (existing == Existing::replace || (follows && existing == Existing::refuse)) return;
     if (existing == Existing::resume && unfinished) {
       checkpoint_ = load_safetensors(checkpoint_path());
     } else if (unfinished) {
@@ -99,7 +104,7 @@ class Writer {
 
  private:
   Path folder_;
-  FolderLock lock_;
+  std::optional<FolderLock> lock_;
   std::optional<TensorFile> checkpoint_;
   bool finished_ = false;
 };

@@ -64,9 +64,12 @@ inline std::pair<AnyTensor, Range> safetensors_entry(const Bytes& file, std::siz
 inline TensorFile parse_safetensors(const Bytes& file, const std::string& place) {
   std::uint64_t length = 0;
   if (file.size > 8) std::memcpy(&length, file.data.get(), 8);
-  if (file.size <= 8 || file.view()[8] != '{' || length > detail::kLongestHeader)
+  if (file.size <= 8 || file.view()[8] != '{')
     fail_in(place, "is not a safetensors file, or is cut off at its start");
+  if (length > detail::kLongestHeader)
+    fail_in(place, "is not a safetensors file, or its header is larger than the limit of 100 MB");
   if (length > file.size - 8) fail_in(place, "the file is cut off inside its header of ", length, " bytes");
+  check_json_limits(file.view().substr(8, length), place + ": header", length);
   const auto header =
       reading_json(place + ": header", [&] { return nlohmann::json::parse(file.view().substr(8, length)); });
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "ego/tensor/create.hpp"
+#include "ego/nn/parameter.hpp"
 #include "ego/tensor/weight.hpp"
 
 namespace ego::nn {
@@ -181,44 +181,6 @@ inline void Visitor::operator()(std::string_view name, Module& child) {
   if (on_module) on_module(prefix_, child);
   child.visit(*this);
   prefix_ = std::move(outer);
-}
-
-/// Marks a tensor as trainable.
-inline Tensor<float> parameter(Tensor<float> values) {
-  values.set_requires_grad(true);
-  return values;
-}
-
-/// While it lives, this thread's new modules draw no random weights. It is for those that are loaded next.
-class Unfilled {
- public:
-  Unfilled() : before_(std::exchange(on, true)) {}
-  ~Unfilled() { on = before_; }
-  Unfilled(const Unfilled&) = delete;
-  Unfilled& operator=(const Unfilled&) = delete;
-
-  static inline thread_local bool on = false;
-
- private:
-  bool before_;
-};
-
-/// A parameter drawn evenly from [-bound, bound].
-inline Tensor<float> uniform_parameter(const Shape& shape, double bound) {
-  if (Unfilled::on) return parameter(empty(shape));
-  return parameter(
-      generate(shape, [&rng = default_rng(), bound](Index) { return rng.uniform(-bound, bound); }));
-}
-
-/// PyTorch's default for a layer whose outputs each read `inputs` values.
-inline Tensor<float> default_parameter(const Shape& shape, Index inputs) {
-  return uniform_parameter(shape, 1 / std::sqrt(static_cast<double>(std::max<Index>(inputs, 1))));
-}
-
-inline Tensor<float> normal_parameter(const Shape& shape, double deviation) {
-  if (Unfilled::on) return parameter(empty(shape));
-  return parameter(
-      generate(shape, [&rng = default_rng(), deviation](Index) { return deviation * rng.normal(); }));
 }
 
 }  // namespace ego::nn

@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <unistd.h>
 
+#include "ego/train/interruption.hpp"
 #include "ego/train/progress.hpp"
 
 // What all of Ego's programs share. Opt-in, as it needs CLI11.
@@ -24,6 +25,10 @@ inline int run_program(CLI::App& app, int argc, char** argv) {
     return 0;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
+  } catch (const Interrupted& stop) {
+    std::cerr << stop.what() << '\n';
+    if (stop.signal != 0) std::raise(stop.signal);  // so that a shell's loop stops too
+    return 1;
   } catch (const std::exception& error) {
     std::cerr << "error: " << error.what() << '\n';
     return 1;

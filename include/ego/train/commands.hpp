@@ -9,6 +9,9 @@
 #include "ego/train/command_line.hpp"
 #include "ego/train/loop.hpp"
 #include "ego/train/quantized_run.hpp"
+#ifdef EGO_MPI
+#include "ego/train/mpi.hpp"
+#endif
 
 namespace ego {
 
@@ -26,6 +29,7 @@ class TrainerCommands {
   int operator()(int argc, char** argv) {
     for (const char* name : {"train", "ablate"})
       app_.get_subcommand(name)->footer("Settings, with their defaults:\n" + start_from("small").help());
+    Interruption::wanted = true;
     return run_program(app_, argc, argv);
   }
 
@@ -33,7 +37,11 @@ class TrainerCommands {
   /// `budget_help` says what a budget limits.
   TrainerCommands(const std::string& description, const char* budget_help) : app_(description) {
     const auto command = [&](const char* name, const char* help, void (TrainerCommands::*run)()) {
-      CLI::App* sub = app_.add_subcommand(name, help)->callback([this, run] { (this->*run)(); });
+      CLI::App* sub = app_.add_subcommand(name, help)->callback([this, run] {
+        if (run != &TrainerCommands::train && processes() > 1)
+          throw CLI::ValidationError("mpirun", "only train runs in several processes");
+        (this->*run)();
+      });
       sub->add_option("--budget", budget_, budget_help)->check(CLI::Range(0.0, 1.0));
       sub->add_flag("--force", force_, "Replace what is already there");
       return sub;
@@ -140,16 +148,32 @@ class TrainerCommands {
     }
   }
 
+  /// How many mpirun has started.
+  static Index processes() {
+    for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
+      if (const char* count = std::getenv(name)) return std::strtol(count, nullptr, 10);
+    }
+    return 1;
+  }
+
   void train() {
+#ifdef EGO_MPI
+    std::optional<MpiTeam> team;
+    if (processes() > 1) team.emplace();
+#else
+    if (processes() > 1) fail_in("mpirun", "this program was built without MPI; build it with make MPI=ON");
+#endif
+    const bool leads = Team::current().leads();
     read_settings();
     const Set set{Path(data_)};
     std::optional<run_folder::Writer> run;
     if (!dry_run_) {
       check(set);
       using run_folder::Existing;
-      run.emplace(run_, resume_ ? Existing::resume : force_ ? Existing::replace : Existing::refuse);
+      run.emplace(run_, resume_ ? Existing::resume : force_ ? Existing::replace : Existing::refuse, !leads);
     }
-    Progress progress = terminal_progress();
+    Progress progress = leads ? terminal_progress() : Progress();
+    if (!leads && (!run || run->finished())) return;
     if (run && run->finished()) {
       run_folder::read_config(run_);
       progress.line(run_ + " is already finished.");
@@ -160,6 +184,7 @@ class TrainerCommands {
     const std::unique_ptr<Trainer> training = trainer(set);
     if (!init_.empty() && !(run && run->checkpoint())) progress.line(training->start_from(HeadStart(init_)));
     if (run) training->resume(*run);
+    if (!leads) return void(training->run(*run, progress));
     const Json forecast = training->forecast();
     progress.line(text("Expect about ", clock_time(forecast["seconds"]), " (minutes:seconds) and ",
                        forecast["memory_mib"], " MiB, besides the set's mapped files."));

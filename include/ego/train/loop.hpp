@@ -9,7 +9,9 @@
 #include "ego/data/loader.hpp"
 #include "ego/io/run_folder.hpp"
 #include "ego/nn/module.hpp"
-#include "ego/train/optimizer.hpp"
+#include "ego/ops/compare.hpp"
+#include "ego/train/interruption.hpp"
+#include "ego/train/pieces.hpp"
 #include "ego/train/progress.hpp"
 #include "ego/train/schedule.hpp"
 #include "ego/train/settings.hpp"
@@ -65,7 +67,8 @@ auto as_features(const Extract& extract) {
   return features;
 }
 
-/// The one training loop. After each epoch it writes a checkpoint, from which a run continues bit for bit.
+/// The one training loop. It writes a checkpoint at its start, after each epoch and when it is interrupted.
+/// From any of them a run continues bit for bit.
 class Loop {
  public:
   struct Forecast {
@@ -75,7 +78,7 @@ class Loop {
 
   /// `state` holds all that training changes. `config` is kept in the checkpoint.
   Loop(const nn::Module& state, const Examples& loader, const LoopOptions& options, Json config)
-      : state_(state), loader_(loader), options_(options), config_(std::move(config)) {}
+      : state_(state), loader_(loader), options_(options), config_(std::move(config)), buffers_(state) {}
 
   static Json config_in(const TensorFile& checkpoint, const Path& path) {
     return metadata(checkpoint, "config", path);
@@ -97,6 +100,10 @@ class Loop {
     state_.load_state_dict(under("state.", checkpoint.tensors), path);
     history_ = metadata(checkpoint, "history", path);
     optimizer_state_ = under("optimizer.", checkpoint.tensors);
+    if (checkpoint.metadata.contains("place"))
+      reading_json(path, [&] { metadata(checkpoint, "place", path).get_to(place_); });
+    if (!history_.is_array() || place_.first < 0)
+      fail_in(path, "is damaged: its history is no list, or its step is negative");
   }
 
   /// What the steps that are left will take, from a few of each stage. The state ends as it was.
@@ -121,13 +128,14 @@ class Loop {
       std::vector<double> times;
       for (const Stopwatch total; times.size() < 2 || (times.size() < 9 && total.seconds() < 0.5);) {
         const Stopwatch one;
-        step(stage, 0, micro_batches[times.size() % micro_batches.size()], optimizer, 0);
+        step(stage, 0, micro_batches[times.size() % micro_batches.size()], optimizer, 0, Team::alone());
         times.push_back(one.seconds());
       }
       std::ranges::sort(times);
       all.seconds += times[(times.size() - 1) / 2] * static_cast<double>(left * std::ssize(micro_batches));
     }
     all.bytes = pool::held_bytes() - std::min(saved_bytes, pool::held_bytes());
+    all.seconds /= static_cast<double>(Team::current().size());
     state_.load_state_dict(saved);
     seconds_ = {};
     return all;
@@ -135,16 +143,15 @@ class Loop {
 
   /// Returns a record for each epoch: its stage, number, mean loss and what validate() gave.
   Json run(const std::vector<Stage>& stages, const Path& checkpoint, Progress& progress) {
-    Index before = 0;  // epochs of earlier stages
-    for (const Stage& stage : stages) {
-      const Index done = std::ssize(history_) - before;
-      if (done == 0 && stage.epochs > 0 && !stage.shared.empty() && exists(stage.shared)) {
-        load_shared(stage);
-      } else if (done < stage.epochs) {
-        run_stage(stage, before, done, checkpoint, progress);
-        if (!stage.shared.empty()) save_shared(stage);
-      }
-      before += stage.epochs;
+    check_agreement(checkpoint);
+    const bool fresh = history_.empty() && place_.first == 0;
+    if (fresh) save(checkpoint, {});  // so that --resume knows the settings
+    try {
+      run_stages(stages, checkpoint, progress);
+    } catch (const Error&) {
+      if (fresh && history_.empty() && !stopping_ && Team::current().leads())
+        std::filesystem::remove(checkpoint);
+      throw;
     }
     return history_;
   }
@@ -166,6 +173,42 @@ class Loop {
   static Json metadata(const TensorFile& checkpoint, const std::string& key, const Path& path) {
     if (!checkpoint.metadata.contains(key)) fail_in(path, "is not a checkpoint: it has no ", key);
     return parse_json(checkpoint.metadata.at(key), path);
+  }
+
+  void run_stages(const std::vector<Stage>& stages, const Path& checkpoint, Progress& progress) {
+    Index before = 0;  // epochs of earlier stages
+    for (const Stage& stage : stages) {
+      const Index done = std::ssize(history_) - before;
+      if (done == 0 && place_.first == 0 && stage.epochs > 0 && !stage.shared.empty() &&
+          exists(stage.shared)) {
+        load_shared(stage);
+      } else if (done < stage.epochs) {
+        run_stage(stage, before, done, checkpoint, progress);
+        if (!stage.shared.empty()) save_shared(stage);
+      }
+      before += stage.epochs;
+    }
+  }
+
+  void save(const Path& checkpoint, const TensorMap& optimizer) const {
+    if (!Team::current().leads()) return;
+    TensorMap tensors = prefixed("state.", state_.state_dict());
+    tensors.merge(prefixed("optimizer.", optimizer));
+    save_safetensors(
+        checkpoint, tensors,
+        {{"config", to_text(config_)}, {"history", history_.dump()}, {"place", Json(place_).dump()}});
+  }
+
+  /// Members that went on from different places would wait for each other for ever.
+  void check_agreement(const Path& checkpoint) const {
+    const auto own = static_cast<float>(
+        Rng::named(text(to_text(config_), history_.size(), ' ', place_.first)).below(4096));
+    const Tensor<float> all =
+        Team::current().joined(full({1}, own), Team::current().rank(), Team::current().size());
+    if (any(all != own))
+      fail_in(
+          checkpoint,
+          "the processes differ in settings, data or checkpoint; all must see the same set and run folder");
   }
 
   void save_shared(const Stage& stage) const {
@@ -193,11 +236,15 @@ class Loop {
 
   void run_stage(const Stage& stage, Index before, Index done, const Path& checkpoint, Progress& progress) {
     AdamW optimizer = optimizer_for(stage);
-    if (done > 0) optimizer.load_state_dict(optimizer_state_);
+    const Interruption interruption;
+    if (done > 0 || place_.first > 0) optimizer.load_state_dict(optimizer_state_);
     progress.start(stage.name, stage.epochs * loader_.examples(), "examples", done * loader_.examples());
     for (Index epoch = done; epoch < stage.epochs; ++epoch) {
       const double loss =
           run_epoch(stage, epoch, Rng(options_.seed).fork(before + epoch), optimizer, progress);
+      if (stopping_)
+        save(checkpoint, optimizer.state_dict()), throw Interrupted(Interruption::received.exchange(0));
+      place_ = {};
       Json record{{"stage", stage.name}, {"epoch", epoch + 1}, {"loss", rounded(loss, 4)}};
       std::string line = text(stage.name, ' ', epoch + 1, '/', stage.epochs, ": loss ", decimals(loss, 3));
       const Json scores = stage.validate();
@@ -206,11 +253,12 @@ class Loop {
       record.update(scores);
       history_.push_back(record);
 
-      TensorMap tensors = prefixed("state.", state_.state_dict());
-      tensors.merge(prefixed("optimizer.", optimizer.state_dict()));
-      save_safetensors(checkpoint, tensors, {{"config", to_text(config_)}, {"history", history_.dump()}});
+      save(checkpoint, optimizer.state_dict());
       progress.line(line + ", " + progress.pace());
     }
+    std::array asked{static_cast<float>(Interruption::received)};
+    Team::current().add_up(asked);
+    if (asked[0] > 0) throw Interrupted(Interruption::received.exchange(0));
   }
 
   double run_epoch(const Stage& stage, Index epoch, const Rng& rng, AdamW& optimizer, Progress& progress) {
@@ -219,12 +267,12 @@ class Loop {
     const Index steps = std::ssize(batches), all_steps = steps * stage.epochs;
     default_rng() = rng;
     stage.prepare();
-    double total = 0;
-    for (Index i = 0; i < steps; ++i) {
+    auto& [i, total] = place_;
+    for (; i < steps && !stopping_; ++i) {
       default_rng() = rng.fork(i);
       const Index at = epoch * steps + i;
       const double pace = schedule::warmup(at, all_steps / 20) * schedule::cosine(at, all_steps, 0.01);
-      total += step(stage, epoch, batches[i], optimizer, pace);
+      total += step(stage, epoch, batches[i], optimizer, pace, Team::current());
       if (!is_finite(total)) {
         fail_in(text(stage.name, ", epoch ", epoch + 1, ", step ", i + 1),
                 "the loss is not finite, or its gradient. Lower the rate and train again; what the run "
@@ -238,19 +286,36 @@ class Loop {
 
   /// One update, at `pace` times the stage's rate. Returns the loss. If that or the gradient is not
   /// finite, then nor is the result, and the weights stay as they were.
-  double step(const Stage& stage, Index epoch, std::span<const Item> items, AdamW& optimizer, double pace) {
+  double step(const Stage& stage, Index epoch, std::span<const Item> items, AdamW& optimizer, double pace,
+              const Team& team) {
     const Stopwatch clock;
     const double features_before = feature_seconds();
     const auto terms = static_cast<float>(std::max<Index>(loader_.terms(items), 1));
-    double loss = 0, loading = 0;
-    for (const auto some : batches_of(items, options_.micro_batch)) {
+    const auto pieces =
+        pieces_of(items, options_.micro_batch, std::min<Index>(options_.least_micro_batch, 2), team.size());
+    const bool whole = pieces.size() == 1 && team.size() == 1;
+    std::vector<float> shared =
+        whole ? std::vector<float>() : buffers_.start();  // and then the loss and a wish to stop
+    const Rng rng = default_rng();
+    double loading = 0;
+    float loss = 0;
+    for (auto [i, end] = team.share(std::ssize(pieces)); i < end; ++i) {
+      default_rng() = i == 0 ? rng : rng.fork(i);
       const Stopwatch wait;
-      Batch batch = loader_(some);
+      Batch batch = loader_(pieces[i]);
       loading += wait.seconds();
-      const Tensor<float> part = stage.loss(batch, epoch) * (static_cast<float>(loader_.terms(some)) / terms);
+      const Tensor<float> part =
+          stage.loss(batch, epoch) * (static_cast<float>(loader_.terms(pieces[i])) / terms);
       if (part.requires_grad()) part.backward();
       loss += part.item();
+      if (!whole)
+        buffers_.take(shared, static_cast<float>(pieces[i].size()) / static_cast<float>(items.size()));
     }
+    shared.insert(shared.end(), {loss, static_cast<float>(Interruption::received)});
+    team.add_up(shared);
+    team.add_up_gradients(stage.parameters);
+    if (!whole) buffers_.apply(shared);
+    loss = shared.end()[-2], stopping_ = shared.back() > 0;
     const double norm = clip_grad_norm(stage.parameters, options_.clip);
     if (is_finite(loss) && is_finite(norm)) optimizer.step(pace);
     optimizer.zero_grad();
@@ -265,6 +330,9 @@ class Loop {
   LoopOptions options_;
   Json config_, history_ = Json::array();
   TensorMap optimizer_state_;
+  BufferChanges buffers_;
+  std::pair<Index, double> place_;  // in the epoch: the steps that are done, and the sum of their losses
+  bool stopping_ = false;
   Seconds seconds_;
 };
 

@@ -24,7 +24,8 @@ class Trainer {
   virtual void resume(const run_folder::Writer& folder) = 0;
   /// The "seconds" and "memory_mib" that run() is expected to need, from a few steps of each stage.
   virtual Json forecast() = 0;
-  /// Trains, writes the run, and returns what metrics.json holds.
+  /// Trains, writes the run, and returns what metrics.json holds. In a team, only the leader does the last
+  /// two.
   virtual Json run(const run_folder::Writer& folder, Progress& progress) = 0;
 };
 

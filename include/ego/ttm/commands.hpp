@@ -33,6 +33,7 @@ class Commands : public TrainerCommands {
   }
   void check(const Set& set) const override {
     check_labelled(set);
+    const nn::SizeLimit limit("settings");
     const Clips trial(set, "train", Model(set.schema(), recipe_, set.place()).inputs(), recipe_.clip);
   }
   std::unique_ptr<Trainer> trainer(const Set& set) override {

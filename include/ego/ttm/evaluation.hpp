@@ -26,8 +26,10 @@ inline std::string protocol_of(const Schema& schema) {
 /// A model's predictions for whole recordings, made as a stream would make them, and their cost.
 class Evaluation {
  public:
-  /// With `most_frames`, only the start of each recording is read, about that many frames in all.
-  Evaluation(const Model& model, const Clips& clips, const Spoil& spoil = {}, Index most_frames = kEnd)
+  /// With `most_frames`, only the start of each recording is read, about that many frames in all. A team
+  /// shares out the recordings; all get the predictions, but only the cost of their own.
+  Evaluation(const Model& model, const Clips& clips, const Spoil& spoil = {}, Index most_frames = kEnd,
+             const Team& team = Team::alone())
       : model_(model), clips_(clips) {
     const Design& d = model.recipe().design;
     const Index margin = d.causal ? 0 : (d.layers + 1) * d.window + 8;  // as far as the network reaches
@@ -38,7 +40,8 @@ class Evaluation {
           std::min(std::ssize(clips.labels(r)), std::max<Index>(most_frames / recordings, 256));
       Timeline& t =
           timelines_.emplace_back(std::vector(clips.labels(r).begin(), clips.labels(r).begin() + count),
-                                  empty({count, kStates}), empty({count}));
+                                  zeros({count, kStates}), zeros({count}));
+      if (r % team.size() != team.rank()) continue;
       nn::Cache cache;
       for (const Range own : chunks(count, margin > 0 ? 2 * margin : chunk(model))) {
         const Range read{std::max<Index>(own.begin - margin, 0), std::min(own.end + margin, count)};
@@ -53,6 +56,9 @@ class Evaluation {
         keep(t.logits, logits), keep(t.looked, looked);
         frames_ += static_cast<double>(read.size());
       }
+    }
+    for (Timeline& t : timelines_) {
+      for (Tensor<float>* rows : {&t.logits, &t.looked}) *rows = team.joined(*rows, 0, rows->dim(0));
       if (!all(isfinite(t.logits)))
         fail("evaluate", "the model's output is not finite: its weights hold NaN or have diverged");
     }

@@ -33,6 +33,9 @@ class Model : public nn::Module {
     const OneThread alone;
     Recipe recipe;
     const Schema schema = read_run_config(run, Recipe::kTask, recipe.settings());
+    const nn::SizeLimit limit(
+        text((run.place / run_folder::kConfig).string(), ": it does not fit its weights"),
+        nn::SizeLimit::to_load(run.model));
     Model model(schema, recipe, run.place / run_folder::kConfig);
     nn::load_quantized(model, run.model, run.place / run_folder::kModel);
     model.eval();

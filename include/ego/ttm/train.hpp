@@ -56,7 +56,7 @@ class Lessons : public adapt::Stages {
   Json watch(adapt::Role role) override {
     Model seen = role == adapt::Role::teacher ? *teacher : model_;
     if (role != adapt::Role::policy) seen.policy.reset();
-    const Evaluation evaluation(seen, validation_, {}, kWatched);
+    const Evaluation evaluation(seen, validation_, {}, kWatched, Team::current());
     const Confusion confusion(evaluation.timelines());
     Json shown{{"f1.TTM", rounded(confusion.f1(kToMe), 2)}};
     if (!model_.recipe().binary) shown["f1.mean"] = rounded(confusion.mean_f1(), 2);
@@ -109,6 +109,7 @@ class Training : public Trainer {
     const Stopwatch clock;
     if (split_ == "train") progress.line(kTunedOnTraining);
     const Json history = loop_.run(list_, folder.checkpoint_path(), progress);
+    if (!Team::current().leads()) return {};
     lessons_.eval();
     const adapt::Recipe& stages = model_.recipe().stages;
     if (model_.policy && !stages.fixed_lambda) Evaluation::calibrate(model_, validation_, stages.budget);
@@ -133,6 +134,7 @@ class Training : public Trainer {
     check_labelled(set);
     if (recipe.gated() && recipe.stages.epochs < 3) fail_in("epochs", "the three stages need at least 3");
     default_rng() = Rng(recipe.stages.loop.seed).fork(-1);
+    const nn::SizeLimit limit("settings");
     return {set.schema(), recipe, set.place()};
   }
 

@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 4.4)
+project(consumer CXX)
+include(FetchContent)
+FetchContent_Declare(ego GIT_REPOSITORY ${EGO_REPOSITORY} GIT_TAG HEAD)
+FetchContent_MakeAvailable(ego)
+add_executable(consumer ../main.cpp ../second.cpp)
+target_link_libraries(consumer PRIVATE ego::ego)

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 4.4)
+project(consumer CXX)
+find_package(ego 0.2 REQUIRED)
+add_executable(consumer ../main.cpp ../second.cpp)
+target_link_libraries(consumer PRIVATE ego::compiled)

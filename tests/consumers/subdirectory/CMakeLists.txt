@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 4.4)
+project(consumer CXX)
+add_subdirectory(../../.. ego)
+add_executable(consumer ../main.cpp ../second.cpp)
+target_link_libraries(consumer PRIVATE ego::ego)
