@@ -121,6 +121,14 @@ void add_compute_bound() {
   add_op("attention_window32/4x6400x256", b, {{4, 6400, 768}}, OP(self_attention(x[0], 4, {true, 32})));
   add_op("lstm/32x50x256", b, {{32, 50, 256}, {1024, 256}, {1024, 256}, {1024}}, recur<Cell::lstm>);
   add_op("gru/32x50x256", b, {{32, 50, 256}, {768, 256}, {768, 256}, {768}}, recur<Cell::gru>);
+  for (const float size : {1.F, 1e-41F}) {  // their speeds should be alike
+    add(size == 1 ? "conv2d_weights/normal" : "conv2d_weights/denormal", [size] {
+      const Weight<float> weight =
+          generate({64, 64, 3, 3}, [size](Index i) { return size * static_cast<float>(1 + i % 7); });
+      const Step step = [weight, x = channels_last(randn({8, 64, 56, 56}))] { conv2d(x, weight, {2, 1}); };
+      return Work{step, Index{8} * 64 * 28 * 28 * 64 * 9};
+    });
+  }
   add("log_mel/32x16000", [] {
     const Step step = [log_mel = LogMel(), sound = randn({32, 16000})] { log_mel(sound); };
     const Profile profile;

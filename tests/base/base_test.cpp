@@ -135,6 +135,16 @@ TEST_CASE("pool: a block outlives its thread, and threads that come and go hold 
 }
 #endif
 
+TEST_CASE("pool: thousands of sizes hold less than eight times the largest") {
+  pool::release();
+  const std::size_t before = pool::held_bytes(), largest = 1 << 22;
+  Rng rng;
+  for (int i = 0; i < 5000; ++i) pool::deallocate(pool::allocate(1 + rng.below(largest >> rng.below(12))));
+  CHECK(pool::held_bytes() - before < 8 * largest);
+  pool::release();
+  CHECK(pool::held_bytes() == before);
+}
+
 TEST_CASE("random: a seed and keys decide the draws") {
   CHECK(Rng(5).bits() == Rng(5).bits());
   const Rng rng(5);

@@ -66,7 +66,7 @@ TEST_CASE("the docs' code is compiled, and their links lead somewhere") {
   for (const auto& entry : std::filesystem::directory_iterator(root / "docs")) {
     if (entry.path().extension() == ".md") pages.push_back(entry);
   }
-  const std::regex block("```cpp"), link(R"(\]\(([^)#]*)#?([^)]*)\))");
+  const std::regex block("```cpp"), link(R"(\]\(([^)# ]*)#?([^) ]*)\))");
   for (const ego::Path& page : pages) {
     const std::string text = contents(page);
     const auto blocks = std::distance(std::sregex_iterator(text.begin(), text.end(), block), {});

@@ -43,7 +43,7 @@ void set(const Path& in) {
     if (s.window * s.shape.numel() > 1 << 20) return;  // valid, but slow
   }
   const Loader loader(all, "train");
-  loader(loader.sample(2)), loader(std::span(loader.shuffled(Rng(), 0.1)).first(1));
+  loader(loader.sample(2)), loader(std::array{loader.shuffled(Rng(), 0.1)[0]});
 }
 
 void run(const Path& in) {

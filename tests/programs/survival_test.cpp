@@ -69,12 +69,12 @@ TEST_CASE("two and four ranks match one process, and a job whose rank dies resum
     // With pieces of four and a sensor on in one of ten, ranks often skip a whole encoder.
     const std::string train =
         text(kTrain, "--force --set batch=16 --set teacher.keep=0.1 --set distil.keep=0.1 ");
-    shell.must(text("OMP_NUM_THREADS=1 ", train, "--out one --set micro_batch=", 16 / count));
-    const Json metrics = shell(ranks(count) + train + "--out many").json();
-    CHECK(between_weights(shell / "one", shell / "many") < 1e-3);
-    CHECK(read_json(shell / "one/metrics.json")["history"].back()["lambda"] ==
-          read_json(shell / "many/metrics.json")["history"].back()["lambda"]);
-    CHECK(metrics["examples"] == 16);
+    shell.must(text("OMP_NUM_THREADS=1 ", train, "--out one", count, " --set micro_batch=", 16 / count));
+    CHECK(shell(ranks(count) + train + "--out many").json()["examples"] == 16);
+    // A sum of two has no order. With four, rounding grows over the steps, but stays far below other pieces'
+    // effect.
+    CHECK(between_weights(shell / text("one", count), shell / "many") <=
+          between_weights(shell / "one2", shell / "many") / 5);
   }
   const std::string talk =
       "ego-ttm train chats --force --set epochs=1 --set batch=4 --set micro_batch=1 --out ";

@@ -30,6 +30,15 @@ TEST_CASE("log-mel treats each signal of a batch alone, and silence stays finite
   CHECK(distance(select(all, 0, 2), full({26, 40}, std::log(1e-6F))) < 1e-4);
 }
 
+TEST_CASE("frames that are not centred are the same in any split, if the caller keeps the overlap") {
+  const Spectrogram transform({64, 24, false});
+  const Tensor<float> sound = randn({1000});
+  std::vector<Tensor<float>> frames;
+  for (Index used = 0; const Index heard : {70, 71, 333, 1000})
+    used += 24 * frames.emplace_back(transform(slice(sound, 0, used, heard))).dim(0);
+  CHECK(distance(cat(frames), transform(sound)) == 0);
+}
+
 TEST_CASE("a spectrogram refuses what it cannot frame") {
   CHECK_ERROR(Spectrogram()(zeros({200})), "spectrogram", "[200]");
   CHECK_ERROR(Spectrogram({401, 160}), "even");

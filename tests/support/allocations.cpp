@@ -1,8 +1,6 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "ego/base/pool.hpp"
-
 #include "support/allocations.hpp"
 
 namespace {
@@ -11,7 +9,7 @@ std::atomic<std::int64_t> allocations = 0;
 
 std::int64_t ego::testing::heap_allocations() { return allocations; }
 
-#if defined(__GLIBC__) && !defined(EGO_ADDRESS_SANITIZER)
+#if defined(__GLIBC__) && !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer)
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): glibc's own entry points
 extern "C" {
 void* __libc_malloc(std::size_t);
