@@ -42,7 +42,7 @@ Json Minute::read(const char* kind) const {
 Index Minute::first_number(const Json& frames, Index expected, const char* what) const {
   Index first = expected;
   for (const Json& frame : frames) {
-    const Index number = frame.at("Frame_Number");
+    const Index number = number_in(frame, "Frame_Number");
     if (number == 0)
       return expected == 0 ? 0 : (notes_.push_back(text(what, " count frames from 0, not 1")), 0);
     if (number == frames_) first = 1;
@@ -61,10 +61,10 @@ std::vector<std::vector<ttm::Face>> Minute::boxes(bool heads) const {
   reading_json(file(kind, ".json"), [&] {
     const Index first = first_number(json, heads ? 0 : 1, kind);
     for (const Json& frame : json) {
-      const Index index = frame.at("Frame_Number").get<Index>() - first;
+      const Index index = number_in(frame, "Frame_Number") - first;
       for (const Json& box : frame.at("Participants")) {
         const ttm::Face face{box.at("x1"), box.at("y1"), box.at("x2"), box.at("y2"),
-                             box.at("Participant_ID")};
+                             number_in(box, "Participant_ID")};
         past_picture = past_picture || face.right > width + 2, in_banner = in_banner || face.right < banner;
         on_wearer = on_wearer || face.track == kWearer;
         if (index >= 0 && index < frames_ && face.area() > 0 && face.track >= 1 && face.track <= kMostPeople)
@@ -98,7 +98,7 @@ std::vector<Speech> Minute::speech() const {
         notes_.emplace_back("speech starts at frame 0, though its frames are taken to count from 1");
       if (last == static_cast<double>(frames_ + 1))
         notes_.emplace_back("speech ends one past the last frame, though End_Frame is taken to belong to it");
-      all.push_back({own.at("Participant_ID"), std::max(first - 1, 0.0) / kRate, last / kRate,
+      all.push_back({number_in(own, "Participant_ID"), std::max(first - 1, 0.0) / kRate, last / kRate,
                      own.value("Target_of_Speech", Json::array())});
     }
   });
@@ -111,7 +111,7 @@ Tensor<float> Minute::turning() const {
   reading_json(file("Tracked_Poses", ".json"), [&] {
     const Index first = first_number(json, 1, "Tracked_Poses");
     for (const Json& frame : json) {
-      const Index index = frame.at("Frame_Number").get<Index>() - first;
+      const Index index = number_in(frame, "Frame_Number") - first;
       for (const Json& p : frame.at("Participants")) {
         const Json flipped = p.value("isUpSideDown", Json(false));
         if (p.at("Participant_ID") != kWearer || flipped == true || flipped == 1 || index < 0 ||

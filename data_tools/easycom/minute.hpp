@@ -40,6 +40,9 @@ class Minute {
 
  private:
   Json read(const char* kind) const;
+  Index number_in(const Json& json, const char* key) const {
+    return whole_number(json.at(key), text(video_.string(), ": ", key));
+  }
   Index first_number(const Json& frames, Index expected, const char* what) const;
 
   Path video_;

@@ -200,8 +200,7 @@ Json import_outputs(const Path& file, const Path& folder, const std::string& nam
 
   // A new file name each time, so that the old teacher stays whole until set.json names the new one, and so
   // that a run can tell the two apart.
-  const Index number =
-      reading_json(folder / "set.json", [&] { return index.value("teachers_added", Index{0}) + 1; });
+  const Index number = whole_number(index.value("teachers_added", Json(0)), folder / "set.json") + 1;
   const std::string shard = text("teacher-", number, ".safetensors");
   save_safetensors(folder / shard, stored);
   index["teachers"][name] = shard;

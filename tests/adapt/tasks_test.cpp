@@ -177,5 +177,6 @@ TEST_CASE("verbs and nouns come from the actions' names") {
   CHECK(
       scores ==
       Json::parse(
-          R"({"accuracy": 0, "top5": 50, "verb": {"accuracy": 50, "top5": 50}, "noun": {"accuracy": 0, "top5": 50}})"));
+          R"({"accuracy": 0, "top5": 50, "verb": {"accuracy": 50, "top5": 50}, "noun": {"accuracy": 0, "top5": 50},)"
+          R"("pairs": {"accuracy": 0, "top5": 50}})"));
 }

@@ -57,7 +57,8 @@ TEST_CASE("a damaged set.json is named, with the cause") {
     CHECK_ERROR(Set(folder.path()), folder.path().native(), cause);
   };
   refused("/format", "other", "not one of ours");
-  refused("/version", 2, "version 2");
+  refused("/sensors/0/window", 9e42, "whole number");
+  refused("/version", 3, "version 3");
   refused("/sensors/0/shape/1", 9, "'video' is U8 [16, 1, 8, 8], not U8 [16, 1, 9, 8]");
   refused("/sensors/0/window", 1'000'000'000, "must hold 1 to");
   refused("/sensors/1/rate", "fast", "sensors");

@@ -34,7 +34,9 @@ class ConvertWeights(unittest.TestCase):
         return subprocess.run(command, capture_output=True, text=True).stderr
 
     def test_each_kind_gives_the_same_weights(self):
-        torch.save({"epoch": 3, "state_dict": {"module.a.weight": torch.tensor(WEIGHT).bfloat16()}}, self.folder / "a.pt")
+        torch.save(
+            {"epoch": 3, "state_dict": {"module.a.weight": torch.tensor(WEIGHT).bfloat16()}}, self.folder / "a.pt"
+        )
         np.savez(self.folder / "a.npz", **{"a.weight": WEIGHT})
         graph = onnx.helper.make_graph([], "g", [], [], [onnx.numpy_helper.from_array(WEIGHT, "a.weight")])
         onnx.save(onnx.helper.make_model(graph), self.folder / "a.onnx")

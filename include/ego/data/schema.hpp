@@ -175,13 +175,16 @@ struct Schema {
     const auto* kind = std::ranges::find(kSensorKinds, json.at("kind").get<std::string>());
     if (kind == kSensorKinds.end())
       fail_in(place, "sensor '", name, "': its kind must be one of ", join(kSensorKinds));
-    const auto sizes = json.at("shape").get<std::vector<Index>>();
+    const std::string within = place + ": sensor '" + name + "'";
+    std::vector<Index> sizes;
+    for (const Json& size : json.at("shape").get_ref<const Json::array_t&>())
+      sizes.push_back(whole_number(size, within + ": shape"));
     if (sizes.size() > 3) fail_in(place, "sensor '", name, "': its shape has more than three axes");
     return {name,
             static_cast<SensorKind>(kind - kSensorKinds.begin()),
             json.at("rate").get<double>(),
             Shape(sizes.data(), sizes.data() + sizes.size()),
-            json.at("window").get<Index>(),
+            whole_number(json.at("window"), within + ": window"),
             0,
             json.value("jpeg", false)};
   }

@@ -98,8 +98,8 @@ class Transcriber {
   static models::WhisperConfig config_in(const Path& file) {
     const Json json = read_json(file);
     const models::WhisperConfig c = reading_json(file, [&]() -> models::WhisperConfig {
-      return {json.at("d_model"), json.at("decoder_attention_heads"), json.at("decoder_layers"),
-              json.at("vocab_size")};
+      const auto size = [&](const char* key) { return whole_number(json.at(key), file); };
+      return {size("d_model"), size("decoder_attention_heads"), size("decoder_layers"), size("vocab_size")};
     });
     if (c.heads < 1 || c.heads > 32 || c.width != 64 * c.heads || c.layers < 1 || c.layers > 64 ||
         c.vocabulary < 1 || c.vocabulary > 100'000)

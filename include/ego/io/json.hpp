@@ -1,11 +1,13 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <string>
 #include <string_view>
 
 #include <nlohmann/json.hpp>
 
+#include "ego/base/index.hpp"
 #include "ego/io/files.hpp"
 
 namespace ego {
@@ -50,6 +52,15 @@ inline Json parse_json(std::string_view json, const std::string& place) {
   return reading_json(place, [&] { return Json::parse(json); });
 }
 
+/// The library would cut off a fraction, and overflow on a large value.
+inline Index whole_number(const Json& json, const std::string& place) {
+  const double value = json.is_number() ? json.get<double>() : 0.5;
+  if (!(std::abs(value) < 1e15) || value != std::trunc(value))
+    fail_in(place, json.dump(-1, ' ', false, Json::error_handler_t::replace).substr(0, 40),
+            " must be a whole number");
+  return static_cast<Index>(value);
+}
+
 inline Json read_json(const Path& path) { return parse_json(map_file(path).view(), path); }
 
 /// Indented. Bytes that are not UTF-8, as file names may hold, become replacement characters.
@@ -61,7 +72,7 @@ inline std::string to_text(const Json& json) {
 inline void check_format(const Path& path, const Json& json, const std::string& format, int newest) {
   if (!json.contains("format") || json["format"] != format)
     fail_in(path, "has no \"format\": \"", format, "\", so it is not one of ours");
-  const int version = reading_json(path, [&] { return json.at("version").get<int>(); });
+  const Index version = whole_number(json.value("version", Json()), path.string() + ": version");
   if (version < 1 || version > newest)
     fail_in(path, "has format version ", version, ", but this Ego reads 1 to ", newest);
 }

@@ -134,11 +134,11 @@ inline void tile_rows(const TileRows* rows, Index count, Index last_rows, const 
     }
     const float* own = panel + b.first_row * stride;
     for (Index i = 0; i < count; ++i) {
-      (i + 1 < count || last_rows > kHalf ? by_layout[static_cast<int>(rows[i].layout)]
-       : last_rows == 1
-           ? tile_for<1>(width)
-           : tile_for<kHalf>(width))(rows[i], own, stride, col, width,
-                                     i < 4 ? own + b.panel_stride + i * rows->depth * kPanel / 4 : own);
+      TileFunction chosen = by_layout[static_cast<int>(rows[i].layout)];
+      if (i + 1 == count && last_rows <= kHalf) chosen = tile_for<kHalf>(width);
+      if (i + 1 == count && last_rows == 1) chosen = tile_for<1>(width);
+      chosen(rows[i], own, stride, col, width,
+             i < 4 ? own + b.panel_stride + i * rows->depth * kPanel / 4 : own);
     }
   }
 }

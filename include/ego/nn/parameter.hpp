@@ -52,7 +52,9 @@ class SizeLimit {
   }
 
   static void count(const Shape& shape) {
-    if (active != nullptr && (active->count_ += checked_numel("parameter", shape)) > active->most_)
+    if (active == nullptr) return;
+    active->count_ += checked_numel("parameter", shape);
+    if (active->count_ > active->most_)
       fail_in(active->place_, "the model would have more than the limit of ", active->most_, " parameters");
   }
 

@@ -37,8 +37,8 @@ class TrainerCommands {
   /// `budget_help` says what a budget limits.
   TrainerCommands(const std::string& description, const char* budget_help) : app_(description) {
     const auto command = [&](const char* name, const char* help, void (TrainerCommands::*run)()) {
-      CLI::App* sub = app_.add_subcommand(name, help)->callback([this, run] {
-        if (run != &TrainerCommands::train && processes() > 1)
+      CLI::App* sub = app_.add_subcommand(name, help)->callback([this, name, run] {
+        if (std::string_view(name) != "train" && processes() > 1)
           throw CLI::ValidationError("mpirun", "only train runs in several processes");
         (this->*run)();
       });
