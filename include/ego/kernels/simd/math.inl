@@ -2,7 +2,8 @@
 // infinity along the way, so they hold under -ffast-math too.
 
 inline constexpr float kLowest = std::numeric_limits<float>::lowest();
-inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+inline constexpr float kInfinity =
+    std::bit_cast<float>(0x7f800000);  // Clang refuses its name under -ffast-math
 
 EGO_INLINE Vec abs(Vec x) { return as_floats(as_ints(x) & 0x7fffffff); }
 EGO_INLINE Ints is_nan(Vec x) { return as_ints(abs(x)) > 0x7f800000; }

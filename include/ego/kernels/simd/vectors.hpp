@@ -7,6 +7,7 @@
 // lambda on vectors always has a capture list: GCC gives one without it a thunk outside the region.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
