@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "ego/kernels/conv_plan.hpp"
+#include "ego/kernels/conv_gradient.hpp"
 #include "ego/kernels/winograd.hpp"
 
 // Convolution as GEMMs whose left matrix is the image itself: one table gives the corner of each patch,
