@@ -56,7 +56,7 @@ TEST_CASE("traces import by user, and holding the last direction errs by the tur
   for (const int user : {1, 118, 20, 21})
     put(shell / text("traces/room/user", user, "_room.csv"), made_up_trace(user == 21));
   CHECK(
-      shell("ego-data import eyenavgs traces --out set").err.contains("skipped traces/room/user21_room.csv"));
+      shell("ego-data import eyenavgs traces --out set").err.contains("dropped traces/room/user21_room.csv"));
   const Json splits = shell("ego-data inspect set").json()["splits"];
   for (const char* split : {"train", "validation", "test"}) CHECK(splits[split]["count"] == 61 - 19 - 14);
   shell.must(text("ego-behavior train set --out run", kBrief));

@@ -97,7 +97,8 @@ inline void count_labels(Counts& counts, const std::string& prefix, std::span<co
   for (Index state = 0; state < kStates; ++state)
     counts[prefix + state_names()[state]] += std::ranges::count(labels, state);
   counts[prefix + "videos"] += std::ranges::count(labels, kUnlabelled) < std::ssize(labels) ? 1 : 0;
-  for (const auto window : labels | std::views::chunk(kContext)) {
+  for (Index first = 0; first < std::ssize(labels); first += kContext) {
+    const auto window = labels | std::views::drop(first) | std::views::take(kContext);
     Index states = 0;
     for (Index state = 0; state < kStates; ++state) states += std::ranges::contains(window, state) ? 1 : 0;
     counts[prefix + "windows"] += states > 0 ? 1 : 0, counts[prefix + "mixed"] += states > 1 ? 1 : 0;
